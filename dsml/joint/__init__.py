@@ -1,0 +1,1 @@
+"""Joint decoding: several scorers, weighed into one distribution over pairs."""

@@ -1,0 +1,58 @@
+"""A user's own scikit-learn classifier as a scorer."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from dsml.joint.problem import Problem
+from dsml.learners import BaseLearner
+from dsml.splitting import PairStratifiedKFold
+
+N_FOLDS = 5
+
+
+class EstimatorScorer:
+    """Fits the classifier on each task, and cross-validates it for the held-out scores."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, problem: Problem, rng: np.random.RandomState) -> list[np.ndarray]:
+        self.sizes = problem.sizes
+        held_out = [np.zeros((len(problem.X), size)) for size in self.sizes]
+        n_folds = min(N_FOLDS, int(problem.groups.max()) + 1)
+        if n_folds > 1:
+            splitter = PairStratifiedKFold(n_folds, random_state=rng)
+            folds = splitter.assign(
+                np.column_stack(problem.targets[:2]), problem.groups, warn=False
+            )
+            for fold in range(n_folds):
+                self._fit_rows(problem, folds != fold, rng)
+                tested = folds == fold
+                for whole, part in zip(held_out, self.scores(problem.X[tested]), strict=True):
+                    whole[tested] = part
+        self._fit_rows(problem, slice(None), rng)
+        return [scores[problem.held_out_rows] for scores in held_out]
+
+    def scores(self, X: np.ndarray) -> list[np.ndarray]:
+        tasks = zip(self.learners, self.sizes, strict=True)
+        return [_soft_scores(learner, X, size) for learner, size in tasks]
+
+    def evidence(self, scores: np.ndarray) -> np.ndarray:
+        return np.log(scores + 1e-3)
+
+    def _fit_rows(self, problem: Problem, rows: Any, rng: np.random.RandomState) -> None:
+        X = problem.X[rows]
+        self.learners = [BaseLearner(self.estimator, rng).fit(X, t[rows]) for t in problem.targets]
+
+
+def _soft_scores(learner: BaseLearner, X: np.ndarray, n_classes: int) -> np.ndarray:
+    if hasattr(learner.model, "predict_proba") or not hasattr(learner.model, "decision_function"):
+        return learner.probabilities(X, n_classes)
+    decisions = learner.model.decision_function(X)
+    if decisions.ndim == 1:
+        decisions = np.column_stack([-decisions, decisions])
+    scores = np.zeros((len(X), n_classes))
+    scores[:, learner.codes] = softmax(decisions, axis=1)
+    return scores

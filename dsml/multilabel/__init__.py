@@ -1,0 +1,1 @@
+"""General multi-label learners, made to pick one label from each set."""

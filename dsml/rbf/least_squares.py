@@ -1,0 +1,48 @@
+"""Least squares that is fast when it can be and careful when it must."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg.lapack import dpocon, dpotrf
+
+Blocks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
+
+# The normal equations square the condition number. Past this they keep under three digits.
+MIN_RECIPROCAL_CONDITION = 1e-13
+
+
+def solve_least_squares(blocks: Blocks, noise: float) -> np.ndarray:
+    """Minimise |design @ w - targets|, where `blocks()` yields float64 row blocks of both.
+
+    `noise` is the design's relative rounding error; weaker directions are left out.
+    """
+    weights = _by_cholesky(blocks, noise)
+    return _by_pivoted_qr(blocks, noise) if weights is None else weights
+
+
+def _by_cholesky(blocks: Blocks, noise: float) -> np.ndarray | None:
+    parts = ((design.T @ design, design.T @ targets) for design, targets in blocks())
+    normal, moments = next(parts)
+    for more_normal, more_moments in parts:
+        normal += more_normal
+        moments += more_moments
+    norm = np.abs(normal).sum(axis=0).max()
+    factor, failed = dpotrf(normal.T, overwrite_a=True)
+    if failed or dpocon(factor, norm)[0] < max(MIN_RECIPROCAL_CONDITION, noise**2):
+        return None
+    return linalg.cho_solve((factor, False), moments, check_finite=False)
+
+
+def _by_pivoted_qr(blocks: Blocks, noise: float) -> np.ndarray:
+    reduced = None
+    for design, targets in blocks():
+        width = design.shape[1]
+        block = np.hstack([design, targets])
+        if reduced is not None:
+            # The triangular factor stands for all rows so far, so memory does not grow with them.
+            block = np.vstack([np.linalg.qr(reduced, mode="r"), block])
+        reduced = block
+    assert reduced is not None
+    design, targets = reduced[:, :width], reduced[:, width:]
+    return linalg.lstsq(design, targets, cond=noise, lapack_driver="gelsy", check_finite=False)[0]
