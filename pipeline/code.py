@@ -1,0 +1,51 @@
+"""Which of the package's modules a module needs, found without importing them."""
+
+import ast
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PACKAGES = ("dsml", "pipeline")
+
+
+def module_file(module: str) -> Path | None:
+    file = ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return file if module.partition(".")[0] in PACKAGES and file.is_file() else None
+
+
+@cache
+def _syntax(file: Path) -> ast.Module:
+    return ast.parse(file.read_bytes())
+
+
+def _imports(file: Path) -> Iterator[str]:
+    for node in ast.walk(_syntax(file)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@cache
+def _imported_modules(file: Path) -> list[str]:
+    return list(_imports(file))
+
+
+def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[str, Path]:
+    """Follow imports, also those inside functions, but not into modules starting as `ignore`."""
+    found: dict[str, Path] = {}
+    waiting = list(modules)
+    while waiting:
+        module = waiting.pop()
+        if module not in found and not module.startswith(ignore) and (file := module_file(module)):
+            found[module] = file
+            waiting += _imported_modules(file)
+    return dict(sorted(found.items()))
+
+
+def logic_digest(files: Iterable[Path]) -> str:
+    """A hash of code that ignores its comments and layout."""
+    return hashlib.sha256("".join(ast.dump(_syntax(file)) for file in files).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""What the user-facing commands do; `pipeline.cli` only parses their arguments."""

@@ -1,0 +1,39 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from pipeline.errors import UserError
+from pipeline.files import is_within
+
+
+def split_assignment(flag: str, text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise UserError(f"{flag} {text!r} has no `=` after a name. Write it as NAME=VALUE.")
+    return key, value
+
+
+def parse_options(assignments: list[str] | None) -> dict[str, Any]:
+    """Values are YAML, as in params.yaml; what is not stays text."""
+    options = {}
+    for key, value in (split_assignment("--option", text) for text in assignments or []):
+        try:
+            options[key] = YAML(typ="safe", pure=True).load(value)
+        except YAMLError:
+            options[key] = value
+    return options
+
+
+def check_output(out: Path, suffixes: Any, inputs: list[Path]) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise UserError(
+            f"Cannot tell the format of {out}. End its name with one of {', '.join(suffixes)}."
+        )
+    for path in inputs:
+        if is_within(out, path):
+            raise UserError(
+                f"Writing {out} would change {path}, which is only ever read. Choose another --out."
+            )

@@ -1,0 +1,1 @@
+"""Folds, audit, cross-validation and the paper's studies."""

@@ -1,0 +1,128 @@
+"""Reasons to doubt a data set's figures, found before any method runs."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.tree import DecisionTreeClassifier
+
+from pipeline.errors import examples
+from pipeline.evaluation.near_duplicates import near_duplicates
+from pipeline.formats.dataset import LabelledData
+from pipeline.formats.folds import Folds
+
+LEAK_MIN_ROWS = 30
+LEAK_MAX_ROWS = 5000
+LEAK_CANDIDATES = 5
+# A feature leaks if alone it removes this share of the errors of guessing the commonest class.
+LEAK_ERROR_REDUCTION = 0.97
+
+
+@dataclass
+class Finding:
+    kind: str
+    message: str
+
+
+def audit(data: LabelledData, duplicates: np.ndarray, folds: Folds) -> list[Finding]:
+    return [
+        *_leaks(data),
+        *_conflicts(data, duplicates),
+        *_shared_across_folds(data, folds),
+        *_near_duplicates(data, duplicates, folds),
+        *_rare(data, folds),
+    ]
+
+
+def _leaks(data: LabelledData) -> Iterator[Finding]:
+    rows = np.random.default_rng(0).permutation(len(data.table))[:LEAK_MAX_ROWS]
+    if len(rows) < LEAK_MIN_ROWS:
+        return
+    X = data.rows(rows)
+    order = np.argsort(X, axis=0, kind="stable")
+    for set_name, labels in zip(data.set_names, data.y[rows].T, strict=True):
+        codes = pd.factorize(labels)[0].astype(np.int32)
+        guessing_error = 1 - np.bincount(codes).max() / len(codes)
+        if guessing_error * len(codes) < 5:
+            continue
+        # Sorted by a leaking feature, the labels hardly ever change.
+        changes = (np.diff(codes[order], axis=0) != 0).sum(axis=0)
+        for column in np.argsort(changes, kind="stable")[:LEAK_CANDIDATES]:
+            error = _error_alone(order[:, column], X[:, column], codes)
+            # Each threshold may misplace a row, however clean the leak.
+            if (
+                error - min(codes.max() / len(codes), 0.03)
+                <= (1 - LEAK_ERROR_REDUCTION) * guessing_error
+            ):
+                yield Finding(
+                    "leak",
+                    f"The feature {data.columns[column]!r} alone gives {set_name!r} for "
+                    f"{1 - error:.1%} of held-out items. If the label was derived from it, the "
+                    "figures mean little: drop it.",
+                )
+
+
+def _error_alone(order: np.ndarray, values: np.ndarray, codes: np.ndarray) -> float:
+    ranks = np.searchsorted(values[order], values)[:, None]
+    tree = DecisionTreeClassifier(
+        max_leaf_nodes=max(32, 4 * (int(codes.max()) + 1)), random_state=0
+    )
+    with warnings.catch_warnings(action="ignore"):
+        return float(1 - cross_val_score(tree, ranks, codes, cv=KFold(5)).mean())
+
+
+def _conflicts(data: LabelledData, duplicates: np.ndarray) -> Iterator[Finding]:
+    variants = data.table.assign(same=duplicates).drop_duplicates(["same", "a", "b"])
+    clashes = variants[variants.duplicated("same", keep=False)].groupby("same")["id"].agg(list)
+    if len(clashes):
+        yield Finding(
+            "conflict",
+            f"{len(clashes):,} set(s) of duplicates have conflicting labels, so some label in "
+            f"each is wrong: {examples(' = '.join(ids[:3]) for ids in clashes)}.",
+        )
+
+
+def _shared_across_folds(data: LabelledData, folds: Folds) -> Iterator[Finding]:
+    """Only a fixed split can separate a unit."""
+    divided = pd.Series(folds.fold).groupby(folds.unit).transform("nunique").to_numpy() > 1
+    if len(ids := data.ids[divided & (folds.fold >= 0)]):
+        yield Finding(
+            "overlap",
+            f"The fixed split has {len(ids):,} test item(s) with a duplicate or a member of their "
+            f"group in training, such as {examples(ids)}. They flatter every method.",
+        )
+
+
+def _near_duplicates(data: LabelledData, duplicates: np.ndarray, folds: Folds) -> Iterator[Finding]:
+    pairs, n_checked = near_duplicates(data.X, duplicates, folds)
+    if pairs:
+        ids = data.ids
+        yield Finding(
+            "near_duplicate",
+            f"{len(pairs):,} pair(s) of near-duplicates lie in different folds ({n_checked:,} "
+            f"items were checked): {examples(f'{ids[i]} ≈ {ids[j]}' for i, j in pairs)}. If they "
+            "show the same thing, remove one of each or give them one `group`.",
+        )
+
+
+def _rare(data: LabelledData, folds: Folds) -> Iterator[Finding]:
+    table = data.table.assign(fold=folds.fold)
+    counts = table.groupby(["a", "b"]).size()
+    if len(rare := counts[counts < folds.count]):
+        yield Finding(
+            "rare",
+            f"{len(rare):,} pair(s) have fewer items than the {folds.count} folds, so some folds "
+            f"do not test them: {examples(f'{a} × {b}' for a, b in rare.index)}. `min_pair_count` "
+            "leaves them out.",
+        )
+    for role, name in zip("ab", data.set_names, strict=True):
+        spread = table.groupby(role)["fold"].agg(["min", "max"])
+        if len(lonely := spread.index[(spread["min"] == spread["max"]) & (spread["min"] >= 0)]):
+            yield Finding(
+                "rare",
+                f"{name}: {examples(lonely)} occur(s) in one test fold alone, so no method can "
+                "get it right.",
+            )

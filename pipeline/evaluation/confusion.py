@@ -1,0 +1,53 @@
+"""Counts of one column of labels against another."""
+
+from typing import Any
+
+import numpy as np
+
+from dsml.labels import codes_of
+from pipeline.formats.dataset import LabelledData
+
+
+def cross_counts(
+    rows: np.ndarray, row_classes: list[str], columns: np.ndarray, column_classes: list[str]
+) -> np.ndarray:
+    counts = np.zeros((len(row_classes), len(column_classes)), dtype=int)
+    row_codes = codes_of(np.array(row_classes, dtype=object), rows)
+    np.add.at(counts, (row_codes, codes_of(np.array(column_classes, dtype=object), columns)), 1)
+    return counts
+
+
+def confusion_matrices(
+    data: LabelledData, truth: np.ndarray, predicted: np.ndarray
+) -> list[np.ndarray]:
+    return [
+        cross_counts(truth[:, i], names, predicted[:, i], names)
+        for i, names in enumerate(data.class_names)
+    ]
+
+
+def confusion_records(
+    data: LabelledData, truth: np.ndarray, predicted: np.ndarray
+) -> list[dict[str, Any]]:
+    """The data of a DVC plot: the diagonal, and every other cell that is not zero."""
+    records = []
+    for index, counts in enumerate(confusion_matrices(data, truth, predicted)):
+        names = list(map(_inert, data.class_names[index]))
+        records += [
+            {
+                "set": _inert(data.set_names[index]),
+                "actual": names[row],
+                "predicted": names[column],
+                "row": row,
+                "column": column,
+                "count": int(counts[row, column]),
+                "share": round(counts[row, column] / max(counts[row].sum(), 1), 4),
+            }
+            for row, column in np.argwhere(counts + np.eye(len(counts))).tolist()
+        ]
+    return records
+
+
+def _inert(label: str) -> str:
+    """DVC pastes the data into a script element, which `</script>` would end."""
+    return label.replace("</", "<\u200b/").replace("<!", "<\u200b!")

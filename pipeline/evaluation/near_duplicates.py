@@ -1,0 +1,50 @@
+"""Finding items that are far closer to an item of another fold than chance allows."""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from pipeline.formats.folds import Folds
+
+MAX_CHECKED = 5000
+MIN_ROWS = 20
+N_NEIGHBORS = 8
+# A near-duplicate is at most this share of the distance to the eighth neighbour away.
+MAX_RATIO = 0.4
+CHANCE_PAIRS = 0.02
+
+
+def near_duplicates(
+    X: np.ndarray, duplicates: np.ndarray, folds: Folds
+) -> tuple[list[tuple[int, int]], int]:
+    """Return pairs of rows, closest first, and how many rows were checked."""
+    distinct = np.sort(np.unique(duplicates, return_index=True)[1])
+    if len(distinct) < MIN_ROWS:
+        return [], 0
+    points = _standardised(X[distinct])
+    checked = np.random.default_rng(0).permutation(len(points))[:MAX_CHECKED]
+    distances, neighbors = (
+        NearestNeighbors(n_neighbors=N_NEIGHBORS + 1).fit(points).kneighbors(points[checked])
+    )
+    ratios = (distances + 1e-12) / (distances[:, -1:] + 1e-12)
+    # In few dimensions, close neighbours happen by chance: one at a ratio below t has
+    # probability about (k - 1)·t^d. The outer neighbours tell d.
+    half = N_NEIGHBORS // 2
+    dimension = np.log(half / N_NEIGHBORS) / min(np.log(np.median(ratios[:, half])), -1e-9)
+    chance = (CHANCE_PAIRS / len(checked) / (N_NEIGHBORS - 1)) ** (1 / dimension)
+    own, others = distinct[checked, None], distinct[neighbors]
+    close = (ratios < min(MAX_RATIO, chance)) & (folds.fold[own] != folds.fold[others])
+    pairs = np.sort(
+        np.column_stack([np.broadcast_to(own, others.shape)[close], others[close]]), axis=1
+    )
+    ordered = pairs[np.argsort(ratios[close], kind="stable")].tolist()
+    return list(dict.fromkeys((i, j) for i, j in ordered)), len(checked)
+
+
+def _standardised(X: np.ndarray) -> np.ndarray:
+    """In place, with missing cells at the mean."""
+    for start in range(0, X.shape[1], 64):
+        columns = np.ma.masked_invalid(X[:, start : start + 64])
+        X[:, start : start + 64] = ((columns - columns.mean(axis=0)) / columns.std(axis=0)).filled(
+            0
+        )
+    return X

@@ -1,0 +1,1 @@
+"""Running an extractor over many files, never computing a file twice."""

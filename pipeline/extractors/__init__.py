@@ -1,0 +1,1 @@
+"""What turns one file into one row of features."""

@@ -1,0 +1,1 @@
+"""The versioned files through which stages talk, and which users keep."""

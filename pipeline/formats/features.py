@@ -1,0 +1,76 @@
+"""A feature folder: features.npy, index.parquet, skipped.csv and meta.json."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.errors import UserError
+from pipeline.files import is_within
+from pipeline.formats.spreadsheet import from_text, write_csv
+from pipeline.formats.versions import damaged, read_document, require, write_document
+
+FILES = {"features.npy", "index.parquet", "skipped.csv", "meta.json"}
+
+
+@dataclass
+class FeatureSet:
+    X: np.ndarray
+    ids: list[str]
+    hashes: list[str]
+    skipped: dict[str, str]
+    meta: dict[str, Any]
+
+
+def check_replaceable(out: Path, source: Path) -> None:
+    """Only an earlier feature folder is ever replaced."""
+    if is_within(out, source):
+        raise UserError(f"{out} lies in {source}, which is only ever read. Choose another --out.")
+    if out.exists():
+        names = {entry.name for entry in out.iterdir()} - {".DS_Store"} if out.is_dir() else None
+        if names not in (set(), FILES):
+            raise UserError(
+                f"{out} exists and is not a feature folder. Choose a new or empty folder."
+            )
+
+
+def write_features(
+    folder: Path,
+    rows: Iterable[np.ndarray],
+    dtype: np.dtype,
+    hashes: dict[str, str],
+    skipped: dict[str, str],
+    meta: dict[str, Any],
+) -> None:
+    shape = (len(hashes), len(meta["columns"]))
+    with (folder / "features.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": dtype.str, "fortran_order": False, "shape": shape}
+        )
+        for row in rows:
+            file.write(row.tobytes())
+    pq.write_table(
+        pa.table({"id": list(hashes), "sha256": list(hashes.values())}), folder / "index.parquet"
+    )
+    write_csv(folder / "skipped.csv", ("id", "reason"), sorted(skipped.items()))
+    write_document("features", folder / "meta.json", meta)
+
+
+def read_features(folder: Path) -> FeatureSet:
+    """`X` is memory-mapped and read-only."""
+    meta = read_document("features", folder / "meta.json")
+    try:
+        X = np.load(require(folder / "features.npy"), mmap_mode="r")
+        index = pq.read_table(require(folder / "index.parquet")).to_pydict()
+        with require(folder / "skipped.csv").open(encoding="utf-8", newline="") as file:
+            skipped = {from_text(row["id"]): row["reason"] for row in csv.DictReader(file)}
+    except (ValueError, EOFError, KeyError):
+        raise damaged(folder) from None
+    if X.shape != (len(index["id"]), len(meta["columns"])):
+        raise damaged(folder)
+    return FeatureSet(X, index["id"], index["sha256"], skipped, meta)

@@ -1,0 +1,40 @@
+"""The folds of a data set, which all methods share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.formats.versions import read_frame, write_frame
+
+NEVER_TESTED = -1
+
+
+@dataclass
+class Folds:
+    """Row-aligned with the table. A fixed split is one fold, with the rest NEVER_TESTED."""
+
+    fold: np.ndarray
+    unit: np.ndarray  # rows of one group, and duplicates, share a number
+
+    @property
+    def count(self) -> int:
+        return int(self.fold.max()) + 1
+
+    @property
+    def tested(self) -> np.ndarray:
+        return np.flatnonzero(self.fold != NEVER_TESTED)
+
+    def split(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.flatnonzero(self.fold != number), np.flatnonzero(self.fold == number)
+
+    def write(self, path: Path, ids: np.ndarray) -> None:
+        write_frame(
+            "results", path, pd.DataFrame({"id": ids, "fold": self.fold, "unit": self.unit})
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> "Folds":
+        frame, _ = read_frame("results", path)
+        return cls(frame["fold"].to_numpy(), frame["unit"].to_numpy())

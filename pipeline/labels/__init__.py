@@ -1,0 +1,1 @@
+"""From paths and tables to two labels per item."""

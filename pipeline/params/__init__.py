@@ -1,0 +1,1 @@
+"""The schema of params.yaml, and reading and editing that file."""

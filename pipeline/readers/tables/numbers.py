@@ -1,0 +1,71 @@
+"""Numbers as people write them, with a point or a comma."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import UserError
+
+OTHER_MARK = {".": ",", ",": "."}
+_GROUPING = " '’\xa0\u202f"
+# A thousand and something to some writers, and one and something to others.
+_EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def _spelling(decimal: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]}{_GROUPING}]\d{{3}})+"
+    return rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+
+
+def _signed(cells: pd.Series) -> pd.Series:
+    return cells.str.replace("−", "-")
+
+
+def is_number(cells: pd.Series, decimals: str = ".,") -> pd.Series:
+    return _signed(cells).str.fullmatch("|".join(f"(?:{_spelling(mark)})" for mark in decimals))
+
+
+def plain_numbers(cells: pd.Series) -> np.ndarray | None:
+    """The fast path: every cell is a number as programs write them."""
+    try:
+        return pc.cast(pa.array(cells), pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def decimal_mark(path: Path, columns: dict[str, pd.Series]) -> str:
+    """Decide the mark once for all numeric columns, from cells that can be read only one way."""
+    if not any(cells.str.contains(",", regex=False).any() for cells in columns.values()):
+        return "."
+    proof: dict[str, str] = {}
+    doubt = None
+    for name, cells in columns.items():
+        for mark in ".,":
+            only = cells[is_number(cells, mark) & ~is_number(cells, OTHER_MARK[mark])]
+            if len(only) and mark not in proof:
+                proof[mark] = f"{only.iloc[0]!r} (row {only.index[0]}, column {name!r})"
+        unclear = cells[cells.str.fullmatch(_EITHER_WAY) & cells.str.contains(",", regex=False)]
+        if len(unclear) and not doubt:
+            doubt = f"{unclear.iloc[0]!r} (row {unclear.index[0]}, column {name!r})"
+    if len(proof) == 2:
+        raise UserError(
+            f"{path} has both {proof['.']} and {proof[',']}. Use one decimal mark throughout."
+        )
+    if doubt and not proof:
+        raise UserError(
+            f"{path}: in {doubt}, the comma may mark decimals or thousands. Set `decimal` to "
+            '"," or ".".'
+        )
+    return next(iter(proof), ".")
+
+
+def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
+    """Cells that are no number become NaN."""
+    if decimal == "." and (plain := plain_numbers(cells)) is not None:
+        return plain
+    numbers = _signed(cells).where(is_number(cells, decimal), "nan")
+    numbers = numbers.str.replace(f"[{OTHER_MARK[decimal]}{_GROUPING}]", "", regex=True)
+    return numbers.str.replace(",", ".").astype("float64").to_numpy()

@@ -1,0 +1,112 @@
+"""A table that has been read: its columns as text or as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from pipeline.errors import UserError, examples, suggestion
+from pipeline.readers.tables.grid import clean, header_key
+from pipeline.readers.tables.numbers import decimal_mark, is_number, parse_numbers
+
+_TRUTH = {"true": "1", "false": "0"}
+
+
+@dataclass
+class Table:
+    """`cells` is indexed by the row numbers that a user sees in the file."""
+
+    path: Path
+    cells: pd.DataFrame = field(repr=False)
+    decimal: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
+        for column in self.columns:
+            by_key.setdefault(header_key(column), []).append(column)
+        return by_key
+
+    def has(self, name: str) -> bool:
+        return header_key(name) in self._by_key
+
+    def find(self, name: str) -> str:
+        """The column's name as the file spells it."""
+        alike = self._by_key.get(header_key(name), [])
+        matches = [column for column in alike if column == name] or alike
+        if not matches:
+            raise UserError(f"{self.path} has no column {name!r}. {suggestion(name, self.columns)}")
+        if len(matches) > 1:
+            raise UserError(f"{self.path} has the columns {examples(matches)}. Rename all but one.")
+        return matches[0]
+
+    def text(self, name: str) -> pd.Series:
+        """Cells as typed, less outer spaces. An empty cell is ""."""
+        cells = self.cells[self.find(name)]
+        if isinstance(cells.dtype, pd.StringDtype):
+            return cells.fillna("").str.strip().astype(str)
+        return pd.Series([_as_text(value) for value in cells.to_numpy(object)], cells.index, str)
+
+    def holds_numbers(self, name: str) -> bool:
+        """True if any cell is one, so that a typo in a numeric column is an error."""
+        if is_numeric_dtype(self.cells[self.find(name)]):
+            return True
+        cells = self._numeric_text(name)
+        return bool(is_number(cells.head(20)).any() or is_number(cells).any())
+
+    def numbers(self, names: Sequence[str], remedy: str, allow_missing: bool = False) -> np.ndarray:
+        """Return rows × `names` as floats, with NaN for a missing cell if those are allowed."""
+        written = {
+            n: self._numeric_text(n)
+            for n in names
+            if not is_numeric_dtype(self.cells[self.find(n)])
+        }
+        decimal = self.decimal or decimal_mark(self.path, written)
+        values = np.empty((len(self.cells), len(names)))
+        for place, name in enumerate(names):
+            if name in written:
+                column = parse_numbers(written[name], decimal)
+            else:
+                column = self.cells[self.find(name)].to_numpy(float, na_value=np.nan)
+            bad = ~np.isfinite(column)
+            if bad.any() and not allow_missing:
+                self._refuse(name, bad, remedy)
+            values[:, place] = np.where(bad, np.nan, column)
+        return values
+
+    def _numeric_text(self, name: str) -> pd.Series:
+        cells = self.text(name)
+        if cells.head(20).str.lower().isin(_TRUTH).any():
+            return cells.str.lower().replace(_TRUTH)
+        return cells
+
+    def _refuse(self, name: str, bad: np.ndarray, remedy: str) -> None:
+        cells = self.text(name)[bad]
+        what = (
+            f"holds {cells.iloc[0]!r}, which is no finite number" if cells.iloc[0] else "is empty"
+        )
+        more = (
+            f" ({len(cells) - 1:,} more cells of that column are like it)" if len(cells) > 1 else ""
+        )
+        raise UserError(
+            f"{self.path}: row {cells.index[0]}, column {self.find(name)!r} {what}{more}. {remedy}"
+        )
+
+
+def _as_text(value: Any) -> str:
+    if np.ndim(value):
+        return str(list(value)) if len(value) else ""
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return clean(value.decode(errors="replace") if isinstance(value, bytes) else str(value))

@@ -1,0 +1,110 @@
+"""The report as one HTML file that needs nothing beside it."""
+
+from base64 import b64encode
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pipeline.errors import UnusableFileError
+from pipeline.evaluation.confusion import confusion_matrices
+from pipeline.readers.images import read_image
+from pipeline.readers.media import IMAGE_SUFFIXES
+from pipeline.report import plots, tables
+from pipeline.report.published import ASSETS
+from pipeline.report.results import MethodResult, Results
+
+N_MISTAKES = 12
+THUMBNAIL_SIDE = 200
+# A larger matrix is unreadable, so its largest cells are listed in its place.
+MATRIX_MAX_CLASSES = 40
+LISTED_CELLS = 20
+
+
+def to_html(everything: list[Results]) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["svg"] = lambda image: _data_url("image/svg+xml", image)
+    return environment.get_template("report.html").render(
+        everything=everything,
+        tables=tables,
+        plots=plots,
+        matrix=_matrix,
+        confusions=_confusions,
+        mistakes=_mistakes,
+    )
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"
+
+
+def _matrix(
+    corner: str, rows: list[str], columns: list[str], counts: np.ndarray, *, confusion: bool = False
+) -> dict[str, Any]:
+    if max(counts.shape) > MATRIX_MAX_CLASSES:
+        listed = counts * (1 - np.eye(len(counts), dtype=int)) if confusion else counts
+        order = np.argsort(-listed, axis=None, kind="stable")[:LISTED_CELLS]
+        cells = [
+            (rows[r], columns[c], listed[r, c])
+            for r, c in zip(*np.unravel_index(order, counts.shape), strict=True)
+        ]
+        return {"corner": corner, "largest": [cell for cell in cells if cell[2]]}
+    shades = counts / np.maximum(
+        counts.sum(axis=1, keepdims=True) if confusion else counts.max(), 1
+    )
+    body = [(name, list(zip(counts[r], shades[r], strict=True))) for r, name in enumerate(rows)]
+    return {
+        "corner": corner,
+        "columns": columns,
+        "rows": body,
+        "upright": max(map(len, columns)) <= 4,
+    }
+
+
+def _confusions(results: Results, method: MethodResult) -> list[dict[str, Any]]:
+    data = results.data
+    sets = zip(
+        data.set_names,
+        data.class_names,
+        confusion_matrices(data, results.truth, method.predicted),
+        strict=True,
+    )
+    return [
+        _matrix(name, classes, classes, counts, confusion=True) for name, classes, counts in sets
+    ]
+
+
+def _mistakes(results: Results, method: MethodResult) -> list[dict[str, Any]]:
+    wrong = method.predictions[~method.correct.all(axis=1)]
+    return [
+        {
+            "id": row["id"],
+            "truth": results.truth[place],
+            "predicted": (row["a"], row["b"]),
+            "confidence": row["confidence"],
+            "thumbnail": _thumbnail(results, row["id"]),
+        }
+        for place, row in wrong.nlargest(N_MISTAKES, "confidence").to_dict("index").items()
+    ]
+
+
+def _thumbnail(results: Results, id_: str) -> str | None:
+    if results.block.is_table or not id_.lower().endswith(IMAGE_SUFFIXES):
+        return None
+    swap = results.data.features.meta["preprocessing"].get("swap_red_blue", False)
+    try:
+        image = read_image(Path(results.block.path, id_), THUMBNAIL_SIDE, swap)
+    except UnusableFileError:
+        return None
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    encoded = BytesIO()
+    image.save(encoded, "JPEG", quality=80)
+    return _data_url("image/jpeg", encoded.getvalue())

@@ -1,0 +1,91 @@
+"""The report's plots, as SVG. They hold no labels, so they need no fonts for other scripts."""
+
+from io import BytesIO
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from pipeline.evaluation.scores import MEASURES
+from pipeline.report.results import MethodResult
+
+TITLES = ("Accuracy on A", "Accuracy on B", "Both labels")
+COLORS = ("#1f5fa8", "#d1682a", "#3a8a5c", "#8a4fa3")
+
+
+def _svg(figure: Figure) -> bytes:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    image = BytesIO()
+    with matplotlib.rc_context({"svg.hashsalt": "dsml"}):
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return image.getvalue()
+
+
+def _panels(x_label: str) -> tuple[Figure, dict[str, Any]]:
+    figure = Figure(figsize=(11, 3.3), layout="constrained")
+    panels = dict(zip(MEASURES, figure.subplots(1, 3), strict=True))
+    for axes, title in zip(panels.values(), TITLES, strict=True):
+        axes.set(title=title, xlabel=x_label)
+    return figure, panels
+
+
+def rounds_plot(entries: list[dict[str, Any]]) -> bytes:
+    figure, panels = _panels("Round")
+    for measure, axes in panels.items():
+        for place, entry in enumerate(entries):
+            for variant, style in (("with", "o-"), ("without", "x--")):
+                means = [stage[measure]["mean"] for stage in entry[variant]]
+                label = f"B = {entry['adjustment']:.2f}, {variant} reuse"
+                axes.plot(
+                    range(1, len(means) + 1),
+                    means,
+                    style,
+                    color=COLORS[place % len(COLORS)],
+                    label=label,
+                    markersize=4,
+                )
+        axes.locator_params(axis="x", integer=True)
+    figure.axes[-1].legend(frameon=False, fontsize="small")
+    return _svg(figure)
+
+
+def sweep_plot(entries: list[dict[str, Any]]) -> bytes:
+    figure, panels = _panels("Adjustment B")
+    entries = sorted(entries, key=lambda entry: entry["adjustment"])
+    for measure, axes in panels.items():
+        means, spreads = ([entry[measure][key] for entry in entries] for key in ("mean", "std"))
+        axes.errorbar(
+            [entry["adjustment"] for entry in entries],
+            means,
+            spreads,
+            fmt="o-",
+            color=COLORS[0],
+            capsize=3,
+            markersize=4,
+        )
+    return _svg(figure)
+
+
+def margin_plot(method: MethodResult) -> bytes:
+    figure = Figure(figsize=(6, 3.2), layout="constrained")
+    axes, thresholds = figure.subplots(), np.linspace(-1, 1, 201)
+    curves = (
+        ("set_margin", "Smaller margin of the two sets", "-"),
+        ("all_label_margin", "Margin over all labels at once", "--"),
+    )
+    for (column, label, style), color in zip(curves, COLORS, strict=False):
+        margins = np.sort(method.predictions[column].to_numpy())
+        axes.plot(
+            thresholds,
+            margins.searchsorted(thresholds + 1e-9) / len(margins),
+            style,
+            color=color,
+            label=label,
+        )
+    axes.axvline(0, color="grey", linewidth=0.8)
+    axes.set(xlabel="Margin", ylabel="Share of test items at or below", ylim=(0, 1.02))
+    axes.legend(frameon=False, fontsize="small", loc="upper left")
+    return _svg(figure)

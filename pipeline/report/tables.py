@@ -1,0 +1,155 @@
+"""The report's tables as plain text cells, whatever they are then written in."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dsml.metrics import calibration_error
+from pipeline.evaluation.scores import MEASURES, accuracies, paired_difference
+from pipeline.report.published import published
+from pipeline.report.results import Results
+
+FLOOR = "majority pair"
+
+
+@dataclass
+class TextTable:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    best_row: int | None = None
+
+    def without(self, *columns: str) -> "TextTable":
+        kept = [place for place, name in enumerate(self.header) if name not in columns or place < 4]
+        return replace(
+            self,
+            header=[self.header[p] for p in kept],
+            rows=[[row[p] for p in kept] for row in self.rows],
+        )
+
+
+def all_tables(results: Results) -> list[TextTable]:
+    tables = [
+        comparison(results),
+        beside_the_paper(results),
+        reuse_study(results),
+        sweep(results),
+        pair_counts(results),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _measure_names(results: Results) -> list[str]:
+    return [*results.data.set_names, "Both"]
+
+
+def _figures(results: Results, scores: dict[str, Any]) -> list[str]:
+    spread = results.folds.count > 1
+    return [
+        f"{scores[m]['mean']:.3f}" + (f" ± {scores[m]['std']:.3f}" if spread else "")
+        for m in MEASURES
+    ]
+
+
+def _interval(gain: dict[str, float]) -> str:
+    return f"{gain['mean']:+.3f} [{gain['low']:+.3f}, {gain['high']:+.3f}]"
+
+
+def comparison(results: Results) -> TextTable:
+    reference, tested = results.reference, results.folds.tested
+
+    def gain(correct: Any) -> str:
+        if reference is None or correct is reference.correct:
+            return "–"
+        return _interval(paired_difference(correct, reference.correct, results.folds.unit[tested]))
+
+    rows = []
+    for method in results.methods:
+        calibration = calibration_error(
+            method.correct.all(axis=1), method.predictions["confidence"]
+        )
+        details = [f"{calibration:.3f}", method.scaling, f"{method.seconds:.2f}"]
+        rows.append(
+            [method.name, *_figures(results, method.scores), gain(method.correct), *details]
+        )
+    floor = results.floor()
+    rows.append(
+        [
+            FLOOR,
+            *_figures(results, accuracies(floor, results.folds.fold[tested])),
+            gain(floor),
+            "–",
+            "–",
+            "–",
+        ]
+    )
+    against = f"Gain over {reference.name} [95%]" if reference else "Gain"
+    header = [
+        "Method",
+        *_measure_names(results),
+        against,
+        "Calibration error",
+        "Scaling",
+        "Fit (s)",
+    ]
+    best = results.best
+    return TextTable(
+        "Accuracy", header, rows, [row[0] for row in rows].index(best.name) if best else None
+    )
+
+
+def beside_the_paper(results: Results) -> TextTable:
+    rows = []
+    for method in results.methods:
+        if theirs := published(results.block.published or "", method.name):
+            pairs = zip(_figures(results, method.scores), theirs, strict=True)
+            rows.append([method.name, *(cell for pair in pairs for cell in pair)])
+    header = [f"{name}, {whose}" for name in _measure_names(results) for whose in ("ours", "paper")]
+    return TextTable("Beside the paper", ["Method", *header], rows)
+
+
+def reuse_study(results: Results) -> TextTable:
+    rows = [
+        [
+            f"{entry['adjustment']:.2f}",
+            *(_figures(results, entry[variant][-1])[2] for variant in ("with", "without")),
+            _interval(entry["gain"]),
+        ]
+        for entry in (results.study or {}).get("model_reuse", [])
+    ]
+    return TextTable(
+        "Model reuse: both labels, after the last round",
+        ["B", "With", "Without", "Gain [95%]"],
+        rows,
+    )
+
+
+def sweep(results: Results) -> TextTable:
+    paper, rows = results.block.published, []
+    for entry in (results.study or {}).get("adjustment", []):
+        b = entry["adjustment"]
+        theirs = (published(paper, "dsml", b) or ["–"])[-1:] if paper else []
+        rows.append(
+            [
+                f"{b:.2f}",
+                *_figures(results, entry),
+                "–" if b == 1 else _interval(entry["gain"]),
+                *theirs,
+            ]
+        )
+    header = [
+        "B",
+        *_measure_names(results),
+        "Gain over B = 1 [95%]",
+        *(["Both, paper"] if paper else []),
+    ]
+    return TextTable("Distribution adjusting", header, rows)
+
+
+def pair_counts(results: Results) -> TextTable:
+    names_a, names_b = results.data.class_names
+    rows = [
+        [name, *map(str, counts)]
+        for name, counts in zip(names_a, results.pair_counts(), strict=True)
+    ]
+    title = f"Items per pair (Cramér's V {results.dependence():.2f})"
+    return TextTable(title, [" × ".join(results.data.set_names), *names_b], rows)

@@ -1,0 +1,1 @@
+"""Getting raw data: downloads, archives and the generated samples."""

@@ -1,0 +1,53 @@
+"""Filling a folder from a source, all or nothing."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipeline.errors import UserError
+from pipeline.files import atomic_folder, file_sha256, list_files
+from pipeline.imports import call_user_code
+from pipeline.params.schema import Source
+from pipeline.sources.archive import is_archive, unpack
+from pipeline.sources.download import file_name, obtain
+from pipeline.sources.glyphs import generate_glyphs
+from pipeline.sources.voices import generate_voices
+
+GENERATORS = {"glyphs": generate_glyphs, "voices": generate_voices}
+
+
+def folder_digest(folder: Path) -> str:
+    """The SHA-256 of what `sha256sum` prints for the files in sorted order."""
+    lines = (f"{file_sha256(folder / name)}  {name}\n" for name in list_files(folder))
+    return "sha256:" + hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
+
+
+def fetch_source(name: str, source: Source, target: Path) -> str:
+    """Return the digest of the kept files."""
+    with atomic_folder(target) as folder:
+        if source.generate:
+            GENERATORS[source.generate](folder, source.per_pair)
+        elif source.url:
+            _copy_from(source.url, name, source, folder)
+        if source.select:
+            selected = set(map(str, call_user_code(source.select, folder)))
+            for unwanted in set(list_files(folder)) - selected:
+                (folder / unwanted).unlink()
+        digest = folder_digest(folder)
+        if source.digest and digest != source.digest:
+            raise UserError(
+                f"The files have the digest {digest}, but {source.digest} is expected. Either "
+                "`include` changed, the source did, or the copy is damaged. If you trust the new "
+                "files, put their digest in params.yaml."
+            )
+    return digest
+
+
+def _copy_from(url: str, name: str, source: Source, folder: Path) -> None:
+    with TemporaryDirectory(prefix=".part-", dir=folder.parent) as scratch:
+        file = obtain(name, url, Path(scratch))
+        if is_archive(file_name(url), file):
+            unpack(file, source.include, source.max_gb * 1e9, folder)
+        else:
+            shutil.copyfile(file, folder / file_name(url))

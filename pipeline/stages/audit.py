@@ -1,0 +1,25 @@
+"""Assign the folds, and look for reasons to doubt the figures."""
+
+from pipeline.console import warn
+from pipeline.evaluation.audit import audit
+from pipeline.evaluation.folds import duplicate_sets, make_folds
+from pipeline.formats.dataset import load_dataset
+from pipeline.formats.versions import write_document
+from pipeline.params.load import at_key, load_params
+from pipeline.workspace import layout
+
+
+def run(name: str) -> None:
+    evaluation, data = load_params().evaluation, load_dataset(name)
+    duplicates = duplicate_sets(data)
+    with at_key(f"datasets.{name}"):
+        folds = make_folds(data, duplicates, evaluation)
+    findings = audit(data, duplicates, folds)
+    for finding in findings:
+        warn(f"{name}: {finding.message}")
+    folds.write(layout.folds(name), data.ids)
+    summary = {
+        "n_duplicates": len(duplicates) - len(set(duplicates)),
+        "findings": [vars(finding) for finding in findings],
+    }
+    write_document("results", layout.audit(name), summary)

@@ -1,0 +1,19 @@
+"""Write data/features/<dataset>."""
+
+from pathlib import Path
+
+from pipeline.extraction.folder import extract_to_folder
+from pipeline.params.load import at_key, load_params
+from pipeline.workspace import layout
+
+
+def run(name: str) -> None:
+    dataset = load_params().dataset(name)
+    with at_key(f"datasets.{name}"):
+        extract_to_folder(
+            Path(dataset.path),
+            dataset.features.model_dump(),
+            layout.FEATURES / name,
+            dataset.max_lost,
+            dataset.labels.own_columns(),
+        )

@@ -1,0 +1,19 @@
+"""Check params.yaml, and write each stage's plan file."""
+
+from pipeline.files import atomic_folder
+from pipeline.params.load import load_params
+from pipeline.workspace import layout
+from pipeline.workspace.links import link_code
+from pipeline.workspace.plan import Plan
+from pipeline.workspace.validate import validate
+
+
+def run() -> None:
+    link_code()
+    params = load_params()
+    validate(params)
+    with atomic_folder(layout.PLAN) as folder:
+        Plan(params, folder).write()
+    # The report depends on these even when there is no data set yet.
+    for needed in (layout.TABLES, layout.RESULTS):
+        needed.mkdir(parents=True, exist_ok=True)

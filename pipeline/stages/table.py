@@ -1,0 +1,25 @@
+"""Write data/tables/<dataset>.parquet, and the list of items left out."""
+
+from pipeline.formats.features import read_features
+from pipeline.formats.spreadsheet import write_csv
+from pipeline.formats.versions import write_frame
+from pipeline.labels.build import label_items
+from pipeline.params.load import at_key, load_params
+from pipeline.workspace import layout
+
+
+def run(name: str) -> None:
+    dataset = load_params().dataset(name)
+    features = read_features(layout.FEATURES / name)
+    with at_key(f"datasets.{name}.labels"):
+        labelled = label_items(dataset, features.ids, features.skipped)
+    table = labelled.frame.rename_axis("id").reset_index()
+    table.insert(1, "row", table["id"].map({id_: row for row, id_ in enumerate(features.ids)}))
+    write_csv(layout.left_out(name), ("id", "reason"), labelled.left_out.rows())
+    write_frame(
+        "table",
+        layout.table(name),
+        table,
+        set_names=labelled.set_names,
+        class_names=labelled.class_names,
+    )

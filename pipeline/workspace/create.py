@@ -1,0 +1,60 @@
+"""Making a workspace."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from pipeline.errors import UserError
+from pipeline.files import write_text
+
+TEMPLATE = Path(__file__).with_name("template")
+# The template's names differ so that git and DVC take no notice of them inside the package.
+COPIED = {"stages.yaml": "dvc.yaml", "confusion.json": ".dsml/confusion.json"}
+APPENDED = {"gitignore": ".gitignore", "dvcignore": ".dvcignore"}
+
+
+def create_workspace(folder: Path, *, empty: bool) -> None:
+    for name in ("dvc.yaml", "params.yaml"):
+        if (folder / name).exists():
+            raise UserError(f"{folder / name} exists already. Choose another folder.")
+    if not shutil.which("git"):
+        raise UserError("A workspace needs git, which is not on the PATH. Install it.")
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git").exists():
+        _run(folder, "git", "init", "--quiet")
+    dvc = (sys.executable, "-P", "-m", "dvc")
+    if not (folder / ".dvc").exists():
+        _run(folder, *dvc, "init", "--quiet")
+    _run(folder, *dvc, "config", "core.analytics", "false")
+    for name, target in APPENDED.items():
+        existing = (
+            (folder / target).read_text(encoding="utf-8") + "\n"
+            if (folder / target).exists()
+            else ""
+        )
+        write_text(folder / target, existing + _template(name))
+    for name, target in COPIED.items():
+        write_text(folder / target, _template(name))
+    params = _template("params.yaml")
+    write_text(folder / "params.yaml", _without_samples(params) if empty else params)
+
+
+def _without_samples(params: str) -> str:
+    emptied = re.sub(r"^(sources|datasets):\n(  .*\n)+", r"\1: {}\n", params, flags=re.MULTILINE)
+    return emptied.replace(" These two samples are generated.", "")
+
+
+def _template(name: str) -> str:
+    return (TEMPLATE / name).read_text(encoding="utf-8")
+
+
+def _run(folder: Path, *command: str) -> None:
+    environment = os.environ | {"DVC_NO_ANALYTICS": "1"}
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise UserError(f"`{' '.join(command)}` failed in {folder}:\n{done.stderr.strip()}")

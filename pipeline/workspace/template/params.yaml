@@ -1,0 +1,34 @@
+# Each source is fetched into data/raw/<name>/. These two samples are generated.
+sources:
+  glyphs: {generate: glyphs}
+  voices: {generate: voices, per_pair: 50}
+
+# `dsml add NAME PATH` writes a block here for a folder or table of your own.
+datasets:
+  glyphs:
+    description: Generated pictures of random words.
+    path: data/raw/glyphs
+    features: {extractor: resnet18}
+    labels: {pattern: "{family}/{style}/*.png", a: family, b: style}
+  voices:
+    description: Generated speech-like sounds.
+    path: data/raw/voices
+    features: {extractor: acoustic19}
+    labels: {pattern: "{pitch}_{voice}_*.wav", a: pitch, b: voice}
+
+# Every method is evaluated on every data set. Remove a line to save its time.
+methods:
+  joint: {}
+  dsml: {n_rounds: 10, adjustment: 1.05, scaling: standard}
+  independent: {scaling: standard}
+  cooccurrence: {scaling: standard}
+  stacking: {scaling: standard}
+  mlknn: {scaling: standard}
+  mlrbf: {scaling: standard}
+  bpmll: {scaling: standard}
+  ranksvm: {scaling: standard}
+
+evaluation: {folds: 5, seed: 0}
+
+# Name a data set here, as in `voices: {}`, to run the paper's studies of DSML on it.
+studies: {}

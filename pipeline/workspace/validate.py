@@ -1,0 +1,70 @@
+"""Checks of params.yaml that its schema cannot make alone."""
+
+from pathlib import Path
+
+from pipeline.errors import UserError, suggestion
+from pipeline.evaluation.methods import make_estimator
+from pipeline.extractors.registry import check_settings
+from pipeline.files import is_within
+from pipeline.params.load import at_key
+from pipeline.params.schema import Dataset, Params
+from pipeline.patterns import PathPattern
+from pipeline.workspace import layout
+
+
+def validate(params: Params) -> None:
+    for name in params.sources:
+        target = layout.RAW / name
+        if target.exists() and not layout.receipt(name).exists():
+            raise UserError(
+                f"params.yaml: sources.{name}: {target} was not fetched by dsml, and fetching "
+                "would delete it. Move it away, or rename the source."
+            )
+    for name, method in params.methods.items():
+        with at_key(f"methods.{name}"):
+            make_estimator({"method": name} | method.settings(), 0)
+    for name, dataset in params.datasets.items():
+        _validate_dataset(params, name, dataset)
+    for name, study in params.studies.items():
+        with at_key(f"studies.{name}.method"):
+            if not hasattr(
+                make_estimator(params.method_settings(name, study.method), 0), "adjustment"
+            ):
+                raise UserError(f"{study.method!r} is not a DSML method. Name one that is.")
+
+
+def _validate_dataset(params: Params, name: str, dataset: Dataset) -> None:
+    with at_key(f"datasets.{name}.path"):
+        for path in (Path(dataset.path), *dataset.label_tables()):
+            _validate_input(params, path)
+    with at_key(f"datasets.{name}.features"):
+        check_settings(dataset.features.model_dump())
+    with at_key(f"datasets.{name}.labels"):
+        if text := dataset.labels.pattern or dataset.labels.regex:
+            PathPattern(text, regex=bool(dataset.labels.regex))
+    for method in {*dataset.methods, dataset.train}:
+        with at_key(
+            f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")
+        ):
+            make_estimator(params.method_settings(name, method), 0)
+
+
+def is_fetched(params: Params, path: Path) -> bool:
+    return any(is_within(path, layout.RAW / source) for source in params.sources)
+
+
+def _validate_input(params: Params, path: Path) -> None:
+    for output in layout.OUTPUT_FOLDERS:
+        if is_within(path, output):
+            raise UserError(f"{path} lies in {output}, where DVC deletes files. Move it elsewhere.")
+        if is_within(output, path):
+            raise UserError(
+                f"{path} contains {output}, but it must only be read. Keep the workspace outside "
+                "it."
+            )
+    if not path.exists() and not is_fetched(params, path):
+        fetched = [str(layout.RAW / source) for source in params.sources]
+        hint = suggestion(str(path), fetched) if fetched and is_within(path, layout.RAW) else ""
+        raise UserError(
+            f"{path} does not exist. {hint or 'Give it in full, or from the workspace.'}"
+        )
