@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("startup", "audio", "images", "boosting", "joint", "methods", "growth")
+NAMES = ("startup", "audio", "images", "boosting", "joint", "methods", "growth", "image_growth")
 
 
 def processor() -> str:

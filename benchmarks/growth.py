@@ -5,9 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
-from benchmarks.images import extract_command
 from benchmarks.measure import DSML, Measured, call, command, print_table
 from pipeline.formats.features import write_features
+
+Work = dict[str, tuple[int, Callable[[int, Path], Measured]]]
 
 PARAMS = """
 datasets:
@@ -15,12 +16,6 @@ datasets:
 methods: {}
 evaluation: {}
 """
-
-
-def _extraction(count: int, scratch: Path) -> Measured:
-    return command(
-        *extract_command(inputs.distinct_copies(count, scratch / "photos"), scratch / "out")
-    )
 
 
 def _write_workspace(count: int, scratch: Path) -> tuple[float, None]:
@@ -52,16 +47,15 @@ def _fit(method: str, count: int) -> tuple[float, float]:
     )
 
 
-WORK: dict[str, tuple[int, Callable[[int, Path], Measured]]] = {
+WORK: Work = {
     "table stage, rows": (23_000, _table),
     "DSML (one round), rows": (23_000, lambda count, _: call(_fit, "dsml", count)),
     "joint, rows": (23_000, lambda count, _: call(_fit, "joint", count)),
-    "extraction, images": (2_000, _extraction),
 }
 
 
-def _rows() -> Iterator[list[str]]:
-    for name, (count, measure) in WORK.items():
+def _rows(work: Work) -> Iterator[list[str]]:
+    for name, (count, measure) in work.items():
         with TemporaryDirectory() as first, TemporaryDirectory() as second:
             usual, tenfold = measure(count, Path(first)), measure(10 * count, Path(second))
         yield [
@@ -74,7 +68,7 @@ def _rows() -> Iterator[list[str]]:
         ]
 
 
-def run() -> None:
+def run(work: Work = WORK) -> None:
     print_table(
-        "Ten times the size", ["", "Seconds", "Time", "Peak GB", "Memory", "Accuracy"], _rows()
+        "Ten times the size", ["", "Seconds", "Time", "Peak GB", "Memory", "Accuracy"], _rows(work)
     )

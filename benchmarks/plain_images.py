@@ -30,9 +30,7 @@ def img2vec(weights: str, device: str) -> Encoder:
     from safetensors.torch import load_file
 
     # It would download torchvision's weights. With these, the features can be compared.
-    model = torchvision.models.resnet18()
-    model.load_state_dict(load_file(weights))
-    torchvision.models.resnet18 = lambda **_: model
+    torchvision.models.ResNet18_Weights.get_state_dict = lambda *_, **__: load_file(weights)
     return Img2Vec(cuda=device == "cuda").get_vec
 
 

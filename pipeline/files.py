@@ -3,12 +3,15 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
+
+import psutil
 
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "__pycache__"}
 
@@ -54,7 +57,7 @@ def json_sha256(value: Any) -> str:
 
 def _beside(target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".part-{token_hex(6)}-{target.name}")
+    return target.with_name(f".part-{os.getpid()}-{token_hex(4)}-{target.name}")
 
 
 @contextmanager
@@ -72,6 +75,7 @@ def atomic_file(target: Path) -> Iterator[Path]:
 def atomic_folder(target: Path) -> Iterator[Path]:
     """As `atomic_file`, for a folder. An existing `target` is replaced whole."""
     target = target.resolve()
+    _remove_abandoned(target)
     partial, previous = _beside(target), _beside(target)
     partial.mkdir()
     try:
@@ -82,6 +86,14 @@ def atomic_folder(target: Path) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _remove_abandoned(target: Path) -> None:
+    """A run that was killed could not clear up its partial folder."""
+    for folder in target.parent.glob(".part-*"):
+        found = re.fullmatch(r"\.part-(\d+)-[0-9a-f]{8}-(.+)", folder.name)
+        if found and found[2] == target.name and not psutil.pid_exists(int(found[1])):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_text(target: Path, text: str) -> None:

@@ -20,9 +20,11 @@ def evidence_terms(
     a, b = scores[0][:, :, None], scores[1][:, None, :]
     pairs = np.zeros((len(a), a.shape[1] * b.shape[2]))
     pairs[:, seen_pairs] = scores[2]
-    # A pair that was never trained on has no score of its own, so it gets what the sets imply.
-    implied = a.clip(0, 1) * b.clip(0, 1)
-    grid = np.where(unseen, implied, pairs.reshape(implied.shape))
+    # A pair that was never trained on has no score of its own. It gets what the two sets imply,
+    # and the seen pairs, among which the scorer had to choose, share what is left.
+    implied = a.clip(0, 1) * b.clip(0, 1) * unseen
+    left = (1 - implied.sum(axis=(1, 2), keepdims=True)).clip(0)
+    grid = np.where(unseen, implied, left * pairs.reshape(implied.shape))
     return [scorer.evidence(term) for term in (a, b, grid)]
 
 
@@ -41,7 +43,7 @@ def pair_logits(terms: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
 def fit_weights(terms: Sequence[np.ndarray], true_pairs: np.ndarray) -> np.ndarray:
     """Maximise the likelihood of the true pairs. The last term is the pair's frequency."""
     n_scorers = (len(terms) - 1) // 3
-    start = np.append(np.full(len(terms) - 1, 0.5 / n_scorers), 0.25)
+    start = np.append(np.full(len(terms) - 1, 0.5 / n_scorers), 0)
     rows = np.arange(len(true_pairs))
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:

@@ -99,9 +99,8 @@ def _arff(data: LabelledData, path: Path) -> None:
     attributes = [(name, classes.get(name, "STRING")) for name in _text_columns(data)]
     attributes += [(name, "NUMERIC") for name in _feature_names(data)]
     with path.open("w", encoding="utf-8") as file:
-        arff.dump(
-            {"relation": "dsml", "attributes": attributes, "data": _records(data, None)}, file
-        )
+        rows = list(_records(data, None))
+        arff.dump({"relation": "dsml", "attributes": attributes, "data": rows}, file)
 
 
 WRITERS = {".parquet": _parquet, ".csv": _csv, ".npz": _npz, ".mat": _mat, ".arff": _arff}

@@ -71,6 +71,8 @@ def _legacy(path: Path, raw: bytes, first_bad_byte: int) -> str:
 def _looks_western(word: str) -> bool:
     """Other scripts turn into runs of accented letters, or into symbols."""
     foreign = [letter for letter in word if not letter.isascii()]
-    if not set(foreign) <= _WESTERN or re.search(r"[^\x00-\x7f]{3}|[a-z][À-Þ]", word):
+    if not set(foreign) <= _WESTERN or re.search(
+        r"[^\x00-\x7f]{3}|[a-z][À-Þ]|[A-Za-z][‘“”–—…™€][a-z]", word
+    ):
         return False
     return len(foreign) == 1 or len(foreign) <= 0.7 * len(word)

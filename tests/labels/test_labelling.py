@@ -1,0 +1,161 @@
+from pathlib import Path
+
+import pytest
+
+from pipeline.errors import UserError
+from pipeline.labels.build import label_items
+from pipeline.params.load import parse_params
+
+TABLE = "table: labels.csv, a: kind, b: side"
+
+
+def label(ids, labels, table=None, unusable=(), max_lost=1):
+    if table:
+        Path("labels.csv").write_text(table)
+    block = (
+        f"{{path: ., max_lost: {max_lost}, features: {{extractor: logmel}}, labels: {{{labels}}}}}"
+    )
+    params = parse_params(f"{{datasets: {{d: {block}}}, methods: {{}}, evaluation: {{}}}}")
+    return label_items(params.dataset("d"), ids, unusable)
+
+
+def pairs(result):
+    return {id_: (row["a"], row["b"]) for id_, row in result.frame.iterrows()}
+
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "clips/a.wav",
+        "./clips/a.wav",
+        "clips\\a.wav",
+        "a.wav",
+        "A.WAV",
+        "a",
+        "C:\\data\\clips\\a.wav",
+    ],
+)
+def test_a_file_is_found_however_the_table_spells_it(typed):
+    result = label(
+        ["clips/b.wav", "clips/a.wav"], TABLE, f"file_name,kind,side\n{typed},x,p\nb.wav,y,q\n"
+    )
+    assert pairs(result) == {"clips/b.wav": ("y", "q"), "clips/a.wav": ("x", "p")}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1.wav,x,p", r"1 name\(s\) fit several files.*'a/1.wav', 'b/1.wav'"),
+        ("a/1.wav,x,p\n./a/1.wav,x,q", "'a/1.wav' has different labels in rows 2 and 3"),
+        ("c/1.wav,x,p", "none of its 1 names fits any of the 2 files.*'c/1.wav'.*'a/1.wav'"),
+    ],
+)
+def test_rows_that_cannot_be_placed_are_errors(rows, message):
+    with pytest.raises(UserError, match=message):
+        label(["a/1.wav", "b/1.wav"], TABLE, f"file_name,kind,side\n{rows}\n")
+
+
+def test_every_loss_is_counted_and_the_rest_keep_their_labels():
+    rows = [
+        "3.wav,z,r",
+        "gone.wav,x,p",
+        "2.wav,,p",
+        *["1.wav,x,p"] * 2,
+        "bad.wav,y,q",
+        "old/3.wav,y,p",
+    ]
+    table = "\n".join(["file_name,kind,side", *rows])
+    arguments = (["1.wav", "2.wav", "3.wav", "new.wav"], TABLE, table, ["bad.wav"])
+    result = label(*arguments)
+    assert pairs(result) == {"1.wav": ("x", "p"), "3.wav": ("z", "r")}
+    assert result.left_out.lost == {
+        "a row of labels.csv has no file": ["gone.wav", "old/3.wav"],
+        "no row in labels.csv": ["new.wav"],
+        "kind is empty": ["2.wav"],
+        "the file was skipped": ["bad.wav"],
+    }
+    with pytest.raises(UserError, match=r"(?s)5 of 7 items.*`max_lost: 0.72`"):
+        label(*arguments, max_lost=0.2)
+
+
+def test_spaces_are_trimmed_and_case_is_pointed_out(capsys):
+    result = label(
+        ["1.wav", "2.wav", "3.wav"],
+        TABLE,
+        "file_name,kind,side\n1.wav,Audi,p\n2.wav,audi ,q\n3.wav, Audi,q\n",
+    )
+    assert result.class_names[0] == ["Audi", "audi"]
+    assert "'Audi', 'audi' differ only in case" in capsys.readouterr().err
+
+
+def test_renames_and_filters_take_labels_as_typed():
+    ids = [
+        f"{a}/{b}/{n}.wav" for a in ("01", "1", "1.10", "no") for b in ("p", "q") for n in (1, 2)
+    ] + ["1/r/1.wav"]
+    renames = "{01: one, '1': uno, 1.10: one}"
+    rules = f"a: {{column: a, rename: {renames}, drop: [no]}}, b: {{column: b, min_count: 2}}"
+    result = label(ids, f"pattern: '{{a}}/{{b}}/*', {rules}", max_lost=0)
+    assert result.frame["a"].value_counts().to_dict() == {"one": 8, "uno": 4}
+    assert result.class_names[1] == ["p", "q"]
+    kept = label(ids, "pattern: '{a}/{b}/*', a: {column: a, keep: [01]}, b: b")
+    assert kept.class_names[0] == ["01"]
+
+
+def test_minimum_counts_hold_after_all_filtering():
+    ids = ["x/p/1", "x/p/2", "y/p/1", "y/r/1"]
+    result = label(
+        ids, "pattern: '{a}/{b}/*', a: {column: a, min_count: 2}, b: {column: b, min_count: 2}"
+    )
+    assert list(result.frame.index) == ids[:2]
+
+
+def test_bins_hold_their_upper_edge_and_come_in_order():
+    ids = [f"{hz}_x.wav" for hz in (49, 50, 100, 100.5, 1000, 1001)]
+    result = label(
+        ids, "pattern: '{hz}_{b}.wav', a: {column: hz, bins: [50, 100, 1e3]}, b: b", max_lost=0
+    )
+    assert result.frame["a"].tolist() == ["50 to 100"] * 2 + ["100 to 1000"] * 2
+    with pytest.raises(UserError, match=r"'low' for item low_x\.wav"):
+        label(["low_x.wav"], "pattern: '{hz}_{b}.wav', a: {column: hz, bins: [0, 1]}, b: b")
+
+
+def test_a_join_gives_one_label_per_speaker():
+    labels = r"regex: '(?P<digit>\d)_(?P<who>[a-z]+)\.wav', "
+    labels += "join: {table: labels.csv, key: who}, a: digit, b: accent, group: who"
+    result = label(
+        ["1_ann.wav", "2_bo.wav", "3_ann.wav", "4_cy.wav"],
+        labels,
+        "Who,accent\nbo,US\nann,DE\nzed,FR\n",
+    )
+    assert result.frame.to_numpy().tolist() == [
+        ["1", "DE", "ann"],
+        ["2", "US", "bo"],
+        ["3", "DE", "ann"],
+    ]
+    assert result.left_out.lost == {"its who is not in labels.csv": ["4_cy.wav"]}
+
+
+def test_a_split_must_be_understood():
+    ids, labels = (
+        ["train/x_p", "Val/x_q", "test/y_p", "extra/y_q"],
+        "pattern: '{s}/{a}_{b}', a: a, b: b, split: ",
+    )
+    assert label(ids[:3], labels + "s").frame["split"].tolist() == ["train", "train", "test"]
+    assert label(ids, labels + "{column: s, test: [extra]}").frame["split"].tolist() == [
+        "train"
+    ] * 3 + ["test"]
+    with pytest.raises(UserError, match="'extra' is neither train nor test"):
+        label(ids, labels + "s")
+
+
+def test_a_misspelt_column_gets_the_nearest_name():
+    with pytest.raises(UserError, match=r"'knd'\. Did you mean 'kind'"):
+        label(["1.wav"], "table: labels.csv, a: knd, b: side", "file_name,kind,side\n1.wav,x,p\n")
+
+
+def test_too_many_classes_are_refused():
+    with pytest.raises(UserError, match="1,001 × 1 classes"):
+        label([f"{n}_x" for n in range(1001)], "pattern: '{a}_{b}', a: a, b: b")

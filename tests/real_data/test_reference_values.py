@@ -1,0 +1,91 @@
+"""Against real data: DSML_MIRROR holds the downloads, DSML_ACOUSTIC_REFERENCE R's values."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline import FeatureExtractor
+from pipeline.commands.check import label_dataset
+from pipeline.extractors.acoustic_measures import COLUMNS
+from pipeline.params.load import load_params
+from tests.support import REPOSITORY, metrics, prepare, run_stages
+
+MIRROR = os.environ.get("DSML_MIRROR")
+ACOUSTIC = Path(
+    os.environ.get("DSML_ACOUSTIC_REFERENCE") or Path(MIRROR or "mirror", "../acoustic")
+)
+
+
+@pytest.fixture
+def paper(here):
+    if not MIRROR:
+        pytest.skip("DSML_MIRROR is not set, so there is no real data")
+    for name in ("params.yaml", "stanford_cars.py"):
+        shutil.copy(REPOSITORY / "paper" / name, here)
+
+
+def evaluated(dataset, method):
+    run_stages(f"evaluate {dataset} {method}")
+    found = metrics(dataset, method)
+    return [found[f"accuracy_{measure}"]["mean"] for measure in ("a", "b", "all")]
+
+
+@pytest.mark.skipif(
+    not ACOUSTIC.is_dir(), reason="DSML_ACOUSTIC_REFERENCE is not set to R's values"
+)
+def test_acoustic19_equals_r(here):
+    expected = pd.read_csv(ACOUSTIC / "expected.csv", index_col="file")
+    ours = FeatureExtractor("acoustic19").transform(
+        [ACOUSTIC / "clips" / name for name in expected.index]
+    )
+    filled = expected.notna().to_numpy()
+    assert tuple(expected.columns) == COLUMNS
+    assert np.isfinite(ours).all()
+    np.testing.assert_allclose(ours[filled], expected.to_numpy()[filled], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("source", "dataset", "shape"),
+    [
+        ("voice_gender", "frequency_gender", (3157, 5, 2)),
+        ("stanford_cars", "brand_type", (2047, 7, 3)),
+        ("grocery", "grocery", (1745, 9, 9)),
+        ("fsdd", "spoken_digits", (3000, 10, 6)),
+    ],
+)
+def test_each_source_has_its_digest_and_its_labels(paper, source, dataset, shape):
+    run_stages(f"fetch {source}")
+    labelled = label_dataset(load_params().dataset(dataset))
+    assert (len(labelled.frame), *map(len, labelled.class_names)) == shape
+    assert not labelled.left_out.lost
+
+
+def test_frequency_gender_reproduces_the_paper(paper, capsys):
+    run_stages("fetch voice_gender")
+    prepare("frequency_gender")
+    assert "'centroid' alone gives 'meanfreq'" in capsys.readouterr().err
+    methods = ("dsml", "independent", "mlknn", "mlrbf", "bpmll", "ranksvm", "joint")
+    ours = {method: evaluated("frequency_gender", method) for method in methods}
+    assert ours["dsml"][2] >= 0.822 and ours["dsml"][2] > ours["independent"][2]
+    assert ours["mlknn"] == pytest.approx([0.5879, 0.6953, 0.4587], abs=0.03)
+    assert ours["mlrbf"] == pytest.approx([0.7570, 0.9661, 0.7387], abs=0.03)
+    assert min(ours["bpmll"][2], ours["ranksvm"][2]) > 0.85
+    assert ours["joint"][2] >= 0.97
+
+
+@pytest.mark.parametrize(
+    ("source", "dataset", "target"),
+    [
+        ("voice_gender", "frequency_gender_no_centroid", 0.93),
+        ("fsdd", "spoken_digits_logmel", 0.985),
+    ],
+)
+def test_joint_is_accurate_and_calibrated(paper, source, dataset, target):
+    run_stages(f"fetch {source}")
+    prepare(dataset)
+    assert evaluated(dataset, "joint")[2] >= target
+    assert metrics(dataset, "joint")["calibration_error"] < 0.05

@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import pytest
+
+from pipeline.errors import UserError
+from pipeline.evaluation.methods import make_estimator, scaling_of
+from pipeline.params.load import load_params
+from pipeline.workspace.create import COPIED, TEMPLATE
+from tests.support import (
+    REPOSITORY,
+    clips_block,
+    dsml,
+    run_stages,
+    shell,
+    snapshot,
+    write_clips,
+    write_params,
+)
+
+VALID = """
+sources: {}
+datasets:
+  voices:
+    path: clips
+    features: {extractor: acoustic19}
+    labels: {pattern: "{pitch}_{voice}_*.wav", a: pitch, b: voice}
+methods:
+  dsml: {n_rounds: 10}
+evaluation: {folds: 5, seed: 0}
+"""
+
+
+@pytest.fixture(autouse=True)
+def clips(here):
+    return write_clips(here / "clips", per_pair=2)
+
+
+def test_check_shows_classes_without_extracting(capsys):
+    Path("params.yaml").write_text(VALID)
+    dsml("check")
+    shown = capsys.readouterr()
+    assert "pitch, 2 classes: high (4), low (4)" in shown.out
+    assert "fewer items than the 5 folds" in shown.err
+    assert not Path("data").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("evaluation", "evalution", "unknown key 'evalution'. Did you mean 'evaluation'"),
+        (
+            "pattern",
+            "patern",
+            "datasets.voices.labels: unknown key 'patern'. Did you mean 'pattern'",
+        ),
+        ("acoustic19", "acoustic", "datasets.voices.features: .*Did you mean 'acoustic19'"),
+        ("acoustic19", "acoustic19, samplerate: 1", "features: .*Did you mean 'sample_rate'"),
+        ("dsml:", "dmsl:", "methods.dmsl: .*Did you mean 'dsml'"),
+        ("n_rounds: 10", "rounds: 10", "methods.dsml: .*Did you mean 'n_rounds'"),
+        ("n_rounds: 10", "n_rounds: 0", "methods.dsml: n_rounds must be"),
+        ("n_rounds: 10", "estimator: svm", "Did you mean 'svc'"),
+        ("n_rounds: 10", "estimator: {name: svc, C: -1}", "'C' parameter"),
+        ("n_rounds: 10", "estimator: absent.Model", "Cannot import 'absent.Model'"),
+        ("a: pitch", "a: pich", "Did you mean 'pitch'"),
+        ("a: pitch", "a: voice", "a and b are both"),
+        ("folds: 5", "folds: 1", "evaluation.folds: .* 2, but it is 1"),
+        ("path: clips", "path: clip", "datasets.voices.path: clip does not exist"),
+        ("path: clips", "path: .", "Keep the workspace outside it"),
+        ("path: clips", "path: data/features/mine", "where DVC deletes files"),
+        ("path: clips", "path: clips\n    methods: {dsm: {}}", "Did you mean 'dsml'"),
+        ("sources: {}", "studies: {voice: {}}", "studies: .*Did you mean 'voices'"),
+        ("sources: {}", "sources:", "sources: expected a block"),
+        ("sources: {}", "sources: [", "not valid YAML"),
+        *(
+            ("voices:", f"{name}:", f"'{name}' cannot be a name.*Start with a letter")
+            for name in ("2018", "b.v2", "my set")
+        ),
+    ],
+)
+def test_a_mistake_is_located_and_explained(old, new, message):
+    Path("params.yaml").write_text(VALID.replace(old, new))
+    with pytest.raises(UserError, match=f"params.yaml.*{message}"):
+        dsml("check")
+
+
+def test_the_command_prints_errors_without_a_traceback():
+    assert shell("dsml", "check", fails=True).startswith("error: There is no params.yaml")
+
+
+def test_a_source_never_replaces_a_folder_that_it_did_not_fetch(here):
+    before = snapshot(write_clips(here / "data/raw/mine", per_pair=1))
+    write_params({}, sources={"mine": {"generate": "voices"}})
+    with pytest.raises(UserError, match="fetching would delete it"):
+        run_stages("plan")
+    assert snapshot(here / "data/raw/mine") == before
+
+
+def test_a_data_set_overrides_its_methods():
+    methods = {
+        "dsml": {"n_rounds": 3, "scaling": "minmax"},
+        "twice": {"method": "dsml", "estimator": {"name": "svc", "C": 3}},
+    }
+    special = clips_block(
+        scaling="standard", methods={"dsml": {"n_rounds": 5}, "twice": {"scaling": "none"}}
+    )
+    write_params({"plain": clips_block(), "special": special}, methods)
+    settings = {
+        (d, m): load_params().method_settings(d, m) for d in ("plain", "special") for m in methods
+    }
+    assert [scaling_of(s) for s in settings.values()] == ["minmax", "none", "standard", "none"]
+    assert [make_estimator(s, 0).n_rounds for s in settings.values()] == [3, 10, 5, 10]
+    twice = make_estimator(settings["plain", "twice"], 7)
+    assert (twice.estimator.C, twice.random_state) == (3, 7)
+
+
+@pytest.mark.parametrize("workspace", [REPOSITORY, REPOSITORY / "paper"])
+def test_our_workspaces_have_the_templates_stages(workspace):
+    for template, name in COPIED.items():
+        assert (workspace / name).read_text() == (TEMPLATE / template).read_text()
+
+
+def test_start_up_imports_nothing_heavy():
+    for module, heavy in (("dsml", "torch pipeline"), ("pipeline.cli", "torch numpy sklearn")):
+        loaded = shell("python", "-c", f"import sys, {module}; print(*sys.modules)").split()
+        assert not set(heavy.split()) & set(loaded)
