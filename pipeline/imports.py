@@ -1,7 +1,7 @@
 """Users' own code, named by import path."""
 
+import inspect
 import sys
-from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -26,11 +26,28 @@ def load_object(import_path: str) -> Any:
         ) from error
 
 
-def source_file(import_path: str) -> Path | None:
-    """The file that defines a user's own object."""
-    module = getattr(load_object(import_path), "__module__", None)
-    file = getattr(import_module(module), "__file__", None) if module else None
-    return Path(file) if file else None
+def source_files(import_path: str) -> list[Path]:
+    """The file that defines a user's own object, and those beside it that it imports at the top."""
+    home = inspect.getmodule(load_object(import_path))
+    if home is None or not getattr(home, "__file__", None):
+        return []
+    folder, modules = Path(str(home.__file__)).parents[home.__name__.count(".")], [home]
+    for module in modules:
+        for other in map(inspect.getmodule, list(vars(module).values())):
+            file = Path(getattr(other, "__file__", None) or "")
+            is_own = file.is_relative_to(folder) and "site-packages" not in file.parts
+            if other and is_own and other not in modules:
+                modules.append(other)
+    return [Path(str(module.__file__)) for module in modules]
+
+
+def files_among(options: dict[str, Any]) -> list[Path]:
+    """Options that name a file, such as a checkpoint."""
+    return [
+        Path(v)
+        for v in options.values()
+        if isinstance(v, str) and len(v) < 255 and Path(v).is_file()
+    ]
 
 
 def call_user_code(import_path: str, *args: Any, **kwargs: Any) -> Any:

@@ -20,6 +20,8 @@ Locally = Literal["threads", "processes", "serial"]
 PROCESS_WORTHY_SECONDS = 4.0
 SCHEDULER_TIMEOUT_SECONDS = 20
 CLUSTER_TASKS_IN_FLIGHT = 512
+# Each process has one core; threads of its own would only fight the others for theirs.
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 def run_tasks(
@@ -69,7 +71,7 @@ def _in_processes(
     if len(rest) < 2 or seconds * len(rest) < PROCESS_WORTHY_SECONDS:
         yield from map(function, rest)
         return
-    pool = get_reusable_executor(min(jobs, len(rest)))
+    pool = get_reusable_executor(min(jobs, len(rest)), env=_ONE_THREAD)
     try:
         yield from _in_order(partial(pool.submit, _call, Path.cwd(), function), rest, 4 * jobs)
     except BrokenExecutor as error:

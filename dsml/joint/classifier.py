@@ -163,9 +163,7 @@ class JointClassifier(DualLabelClassifier):
         return allowed
 
     def _new_scorers(self, problem: Problem) -> list[Scorer]:
-        entries = self.estimators or (
-            SCORER_NAMES if trees_are_affordable(problem.X) else ["kernel"]
-        )
+        entries = self.estimators or (SCORER_NAMES if trees_are_affordable(problem) else ["kernel"])
         scorers: list[Scorer] = []
         for entry in entries:
             if not isinstance(entry, str):

@@ -13,11 +13,13 @@ from dsml.learners import draw_seed
 
 N_TREES = 100
 MAX_CELLS = 300_000
+MAX_LEAF_CELLS = 1_000_000
 BAG_SHARE = 0.7
 
 
-def trees_are_affordable(X: np.ndarray) -> bool:
-    return X.size <= MAX_CELLS
+def trees_are_affordable(problem: Problem) -> bool:
+    """Time grows with rows × features, and a growing tree's memory with rows × classes."""
+    return problem.X.size <= MAX_CELLS and len(problem.X) * problem.sizes[2] <= MAX_LEAF_CELLS
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """`dsml add`."""
 
 import os
+import re
 from contextlib import redirect_stderr
 from dataclasses import dataclass
 from io import StringIO
@@ -16,10 +17,11 @@ from pipeline.labels.guess_paths import guess_pattern
 from pipeline.labels.guess_tables import (
     choose_two,
     file_column,
-    find_label_table,
+    find_label_tables,
     label_like_columns,
     split_column,
 )
+from pipeline.labels.rules import TEST_NAMES, TRAIN_NAMES
 from pipeline.params.edit import to_yaml, with_entry
 from pipeline.params.labels import TableFormat
 from pipeline.params.load import PARAMS_FILE, parse_params, read_params_text
@@ -125,16 +127,22 @@ def _for_folder(request: AddRequest) -> tuple[dict[str, Any], dict[str, Any]]:
     features = {"extractor": request.extractor or default}
     labels = request.given("pattern", "regex")
     form = request.given("encoding", "sheet")
-    table = None
+    tables = []
     if request.table:
-        wanted = (
-            [] if labels or request.join else list(request.given("a", "b", "file_column").values())
-        )
-        table = read_table(_locate(request.table, request.path), TableFormat(**form), wanted)
+        wanted = [] if labels or request.join else request.given("a", "b", "file_column").values()
+        tables = [read_table(_locate(request.table, request.path), TableFormat(**form), wanted)]
     elif not labels:
-        table = find_label_table(
+        tables = find_label_tables(
             request.path, files, items, TableFormat(**form), request.file_column
         )
+    table, places = next(iter(tables), None), {t.path.parent.name.lower() for t in tables}
+    if (
+        places & set(TEST_NAMES)
+        and places & set(TRAIN_NAMES)
+        and table
+        and table.path.parent.parent == request.path
+    ):
+        labels["pattern"] = "{split}/**"
     if not table and not labels:
         labels["pattern"] = guess_pattern(request.path, items, request.a, request.b)
     columns = (
@@ -150,7 +158,8 @@ def _for_folder(request: AddRequest) -> tuple[dict[str, Any], dict[str, Any]]:
                 f"No column of {table.path} names files like {items[0]!r}. Name it with "
                 "--file-column."
             )
-        labels |= {"table": _relative(table.path, request.path), **form}
+        name = _relative(table.path, request.path)
+        labels |= {"table": re.sub("[^/]+/", "*/", name) if len(tables) > 1 else name, **form}
         labels |= {} if column == "file_name" else {"file_column": column}
         request.split = request.split or split_column(table)
         columns += [name for name in table.columns if name != column]

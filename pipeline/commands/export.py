@@ -13,20 +13,15 @@ from pipeline.errors import UserError
 from pipeline.files import atomic_file
 from pipeline.formats.dataset import LabelledData, load_dataset
 from pipeline.formats.spreadsheet import write_csv
-from pipeline.params.load import PARAMS_FILE, load_params
+from pipeline.params.load import in_workspace, load_params
 
 MAT_MAX_BYTES = 2**31
 
 
 def export_dataset(name: str, out: Path) -> None:
-    inputs = []
-    if PARAMS_FILE.exists():
-        params = load_params()
-        params.dataset(name)
-        inputs = [
-            path for d in params.datasets.values() for path in (Path(d.path), *d.label_tables())
-        ]
-    check_output(out, WRITERS, inputs)
+    if in_workspace():
+        load_params().dataset(name)
+    check_output(out, WRITERS)
     data = load_dataset(name)
     with atomic_file(out) as partial:
         WRITERS[out.suffix.lower()](data, partial)

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from pipeline.errors import UserError
 from pipeline.files import is_within
+from pipeline.params.load import in_workspace, load_params
 
 
 def split_assignment(flag: str, text: str) -> tuple[str, str]:
@@ -27,12 +29,14 @@ def parse_options(assignments: list[str] | None) -> dict[str, Any]:
     return options
 
 
-def check_output(out: Path, suffixes: Any, inputs: list[Path]) -> None:
+def check_output(out: Path, suffixes: Collection[str], inputs: Sequence[Path] = ()) -> None:
+    """Neither `inputs` nor what this workspace's data sets read may be written to."""
     if out.suffix.lower() not in suffixes:
         raise UserError(
             f"Cannot tell the format of {out}. End its name with one of {', '.join(suffixes)}."
         )
-    for path in inputs:
+    datasets = load_params().datasets.values() if in_workspace() else ()
+    for path in [*inputs, *(p for d in datasets for p in (Path(d.path), *d.label_tables()))]:
         if is_within(out, path):
             raise UserError(
                 f"Writing {out} would change {path}, which is only ever read. Choose another --out."

@@ -44,10 +44,6 @@ def make_estimator(settings: dict[str, Any], seed: int) -> Any:
         options["estimators"] = [
             e if e in _JOINT_SCORERS else _construct(*_learner(e)) for e in options["estimators"]
         ]
-    if settings["method"] == "joint" and isinstance(options.get("forbidden_pairs"), list):
-        options["forbidden_pairs"] = [
-            list(map(str, p)) if isinstance(p, list) else p for p in options["forbidden_pairs"]
-        ]
     estimator = _construct(_import_path(settings["method"], METHODS, "method"), options)
     if getattr(estimator, "random_state", 0) is None:
         estimator.random_state = seed

@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 from pipeline.errors import UnusableFileError, UserError
 from pipeline.extractors.base import Extractor, Prepared
 from pipeline.files import file_sha256
-from pipeline.imports import call_user_code, load_object, source_file
+from pipeline.imports import call_user_code, files_among, load_object, source_files
 from pipeline.params.base import Block
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
 
@@ -44,8 +44,11 @@ class OwnExtractor(Extractor):
         return dict(self.options.model_extra)
 
     def identity(self) -> dict[str, Any]:
-        file = source_file(self.name)
-        return super().identity() | {"import_path": self.name, "source": file and file_sha256(file)}
+        files = [*source_files(self.name), *files_among(self.preprocessing())]
+        return super().identity() | {
+            "import_path": self.name,
+            "source": list(map(file_sha256, files)),
+        }
 
     def shard_size(self) -> int:
         return 8

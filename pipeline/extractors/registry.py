@@ -32,14 +32,14 @@ def make_extractor(settings: dict[str, Any], *, allow_own_code: bool = True) -> 
         raise UserError("`table` reads a whole table, not files. Use `dsml extract` or a data set.")
     if name in EXTRACTORS:
         return _kind(EXTRACTORS[name])(name, options)
-    if "/" in name or Path(name).is_dir() or options.get("weights"):
-        return _from_files(name, options.get("weights") or name, options)
     if is_import_path(name):
         if not allow_own_code:
             raise UserError(
                 f"Its extractor is the code {name}. If you trust it, pass `--trust {name}`."
             )
         return _kind(OWN)(name, options)
+    if "/" in name or Path(name).is_dir() or options.get("weights"):
+        return _from_files(name, options.get("weights") or name, options)
     return _kind(TIMM)(name, options, _timm_repository(name))
 
 
@@ -69,6 +69,8 @@ def implementing_modules(name: str) -> list[str]:
 
 
 def is_import_path(name: str) -> bool:
+    if "/" in name or Path(name).is_dir():
+        return False
     allow_imports_from(Path.cwd())
     top, dot, _ = name.partition(".")
     return ":" in name or bool(dot and top.isidentifier() and find_spec(top))

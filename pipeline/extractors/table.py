@@ -1,5 +1,6 @@
 """Features that are already the numeric columns of a table."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +74,13 @@ def feature_columns(
 
 
 def _is_saved_index(table: Table, name: str) -> bool:
-    return name == f"{UNNAMED}0" and bool(table.text(name).str.isdecimal().all())
+    """In a table sorted by label, row numbers would give the label away."""
+    if not re.fullmatch(
+        rf"{UNNAMED}1|Unnamed: 0(\.\d+)?|index|level_0|id|row", name, re.IGNORECASE
+    ):
+        return False
+    cells = table.text(name)
+    return bool(cells.str.isdecimal().all()) and (cells.is_unique or "Unnamed" in name)
 
 
 def table_features(table: Table, options: TableOptions, columns: list[str]) -> TableFeatures:
@@ -82,8 +89,12 @@ def table_features(table: Table, options: TableOptions, columns: list[str]) -> T
         "inside each fold."
     )
     values = table.numbers(columns, remedy, allow_missing=options.missing == "impute")
-    if n_missing := int(np.isnan(values).sum()):
-        warn(f"{table.path}: {n_missing:,} cells are empty or not numbers, and will be imputed.")
+    gaps = zip(columns, np.isnan(values).sum(axis=0), strict=True)
+    if imputed := [f"{name} ({count:,} of {len(values):,})" for name, count in gaps if count]:
+        warn(
+            f"{table.path}: cells that are empty or not numbers will be imputed in "
+            f"{examples(imputed, 8)}. List a column of text in `drop`."
+        )
     return TableFeatures(row_ids(table, options), columns, values)
 
 

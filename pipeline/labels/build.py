@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
@@ -41,9 +40,10 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
         frame = keep(frame[role] != "", f"{name} is empty")
     for role, rule in (("a", labels.a), ("b", labels.b)):
         if rule.bins:
-            table = columns.tables.get(rule.column)
-            origin, decimal = (table.path, table.decimal) if table else (Path(dataset.path), None)
-            frame[role] = rules.binned(frame[role].rename(rule.column), rule.bins, origin, decimal)
+            numbers = columns.numbers(rule.column).loc[frame.index]
+            frame[role] = rules.binned(
+                frame[role].rename(rule.column), numbers.to_numpy(), rule.bins
+            )
             frame = keep(frame[role] != "", f"{rule.column} is outside the bins", True)
         frame[role] = rules.renamed(frame[role], rule)
         frame = keep(rules.is_wanted(frame[role], rule), f"{rule.column} is filtered out", True)

@@ -26,7 +26,7 @@ class Columns:
     def __init__(self, dataset: Dataset, ids: Sequence[str], left_out: LeftOut) -> None:
         self.dataset, self.labels, self.left_out = dataset, dataset.labels, left_out
         self.frame = pd.DataFrame(index=pd.Index(ids, dtype=str))
-        self.tables: dict[str, Table] = {}  # the table that each column came from
+        self._tables: dict[str, Table] = {}  # the table that each column came from
         self._ids = ids
         self._missing = list(dict.fromkeys(self.labels.own_columns()))
         self._offered: list[str] = []
@@ -39,9 +39,10 @@ class Columns:
             self._from_paths(PathPattern(text, regex=bool(labels.regex)))
         if labels.table:
             wanted = [labels.file_column, *([] if labels.join else self._missing)]
-            self._by_file(read_table(self.dataset.folder / labels.table, labels, wanted))
+            paths = self.dataset.tables_named(labels.table)
+            self._by_file([read_table(path, labels, wanted) for path in paths])
         if labels.reader:
-            self._by_file(self._call_reader(labels.reader))
+            self._by_file([self._call_reader(labels.reader)])
         if labels.join:
             self._by_key(labels.join)
         for name in self._missing:
@@ -53,6 +54,14 @@ class Columns:
                 f"there is no column or placeholder {name!r}. {suggestion(name, self._offered)}"
             )
         return self.frame
+
+    def numbers(self, name: str) -> pd.Series:
+        """A collected column as numbers, with the decimal mark of the whole table it came from."""
+        table = self._tables.get(name)
+        column = Table(Path(self.dataset.path), self.frame[[name]])
+        if table:
+            column.cells.attrs = table.cells.attrs
+        return pd.Series(column.floats(name, (table or column).decimal_mark()), self.frame.index)
 
     def _from_feature_table(self) -> None:
         options = table_options(self.dataset.features.model_dump())
@@ -90,7 +99,17 @@ class Columns:
             )
         return Table(Path(import_path), rows.set_axis(range(1, len(rows) + 1)).rename(columns=str))
 
-    def _by_file(self, table: Table) -> None:
+    def _by_file(self, tables: list[Table]) -> None:
+        names = list(self._take(tables[0]))
+        rows = pd.concat([self._rows_by_file(table, names) for table in tables])
+        if len(twice := rows.index[rows.index.duplicated()]):
+            raise UserError(
+                f"{examples(twice)} has a row in more than one of "
+                f"{examples(t.path for t in tables)}. Keep one."
+            )
+        self._merge(rows, f"no row in {tables[0].path.name}")
+
+    def _rows_by_file(self, table: Table, names: list[str]) -> pd.DataFrame:
         typed, folder = table.text(self.labels.file_column), self.dataset.folder
         inside = is_within(table.path, folder)
         beside = (
@@ -106,9 +125,7 @@ class Columns:
             )
         reason = f"a row of {table.path.name} has no file"
         self.left_out.add(reason, (name or f"row {row}" for row, name in unmatched.items()))
-        self._merge(
-            _one_row_each(table, self._take(table), ids.dropna()), f"no row in {table.path.name}"
-        )
+        return _one_row_each(table, table.texts(names), ids.dropna())
 
     def _by_key(self, join: Join) -> None:
         if join.key not in self.frame:
@@ -134,8 +151,8 @@ class Columns:
         self._offered += table.columns
         names = [name for name in self._missing if table.has(name)]
         self._missing = [name for name in self._missing if name not in names]
-        self.tables |= dict.fromkeys(names, table)
-        return pd.DataFrame({name: table.text(name) for name in names}, index=table.cells.index)
+        self._tables |= dict.fromkeys(names, table)
+        return table.texts(names)
 
     def _merge(self, columns: pd.DataFrame, reason: str) -> None:
         present = self.frame.index.isin(columns.index)

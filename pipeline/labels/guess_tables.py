@@ -18,16 +18,23 @@ SAMPLE_ROWS = 200
 MAX_NUMBERED_CLASSES = 50
 
 
-def find_label_table(
+def find_label_tables(
     folder: Path, files: list[str], items: list[str], form: TableFormat, column: str | None
-) -> Table | None:
-    """The one table in the folder that names its files."""
+) -> list[Table]:
+    """The table in the folder that names its files, or one of the same name per subfolder."""
     names = sorted(with_suffix(files, LABEL_TABLE_SUFFIXES), key=lambda name: name.count("/"))
-    tables = [read_table(folder / name, form) for name in names[:MAX_TABLES_TRIED]]
+    tables = []
+    for path in (folder / name for name in names[:MAX_TABLES_TRIED]):
+        try:
+            tables.append(read_table(path, form))
+        except UserError as error:
+            if path.stem.lower() in ("metadata", "labels"):
+                raise
+            warn(f"passing over a table: {error}")
     fitting = [
         table for table in tables if (table.has(column) if column else file_column(table, items))
     ]
-    if len(fitting) > 1:
+    if len({(table.path.name, len(table.path.parts)) for table in fitting}) > 1:
         raise UserError(
             f"{examples(t.path for t in fitting)} all name the files. Choose one with --table, or "
             "merge them."
@@ -37,7 +44,7 @@ def find_label_table(
             f"{examples(t.path for t in tables)}: no column names the files, so labels are sought "
             "in the paths."
         )
-    return fitting[0] if fitting else None
+    return fitting
 
 
 def file_column(table: Table, items: list[str]) -> str | None:

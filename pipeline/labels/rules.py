@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ import pandas as pd
 from pipeline.console import warn
 from pipeline.errors import UserError, examples, suggestion
 from pipeline.params.labels import LabelRule, SplitRule
-from pipeline.readers.tables.numbers import decimal_mark, parse_numbers
 
 TEST_NAMES = ("test", "testing")
 TRAIN_NAMES = ("train", "training", "val", "valid", "validation", "dev")
@@ -22,12 +20,11 @@ def bin_names(edges: list[float]) -> list[str]:
     return [f"{low:.15g} to {high:.15g}" for low, high in pairwise(edges)]
 
 
-def binned(values: pd.Series, edges: list[float], origin: Path, decimal: str | None) -> pd.Series:
+def binned(values: pd.Series, numbers: np.ndarray, edges: list[float]) -> pd.Series:
     """A bin holds its upper edge, and the first holds both. Values outside become ""."""
-    numbers = parse_numbers(values, decimal or decimal_mark(origin, {str(values.name): values}))
     for id_, text in values[~np.isfinite(numbers)].items():
         raise UserError(
-            f"{origin}: {values.name!r} has bins, but it is {text!r} for item {id_}. Write a "
+            f"{values.name!r} has bins, but it is {text!r} for item {id_}. Write a "
             "number, or leave the cell empty."
         )
     places = np.searchsorted(edges, numbers) + (numbers == edges[0])

@@ -14,6 +14,15 @@ from pipeline.params.schema import Params
 PARAMS_FILE = Path("params.yaml")
 
 
+def in_workspace() -> bool:
+    """A saved model may be used in another project, whose params.yaml is not ours."""
+    return (
+        PARAMS_FILE.exists()
+        and b"datasets" in (text := PARAMS_FILE.read_bytes())
+        and b"extractor" in text
+    )
+
+
 def read_params_text() -> str:
     try:
         return PARAMS_FILE.read_text(encoding="utf-8-sig")
@@ -31,29 +40,27 @@ def parse_params(text: str) -> Params:
         data, as_typed = (YAML(typ=kind, pure=True).load(text) for kind in ("safe", "base"))
     except YAMLError as error:
         raise UserError(f"params.yaml is not valid YAML. Correct this:\n{error}") from None
-    datasets = data.get("datasets") if isinstance(data, dict) else None
-    for name, block in datasets.items() if isinstance(datasets, dict) else ():
-        typed = as_typed["datasets"].get(name, {})
-        for key in ("labels", "path"):
-            if isinstance(block, dict) and key in block and key in typed:
-                block[key] = _as_typed(block[key], typed[key])
-    return parse_block(Params, data, "params.yaml")
+    return parse_block(Params, _respell(data, as_typed), "params.yaml")
 
 
 def load_params() -> Params:
     return parse_params(read_params_text())
 
 
-def _as_typed(parsed: Any, typed: Any) -> Any:
-    """Give scalars their spelling back, so that the label 01 does not become 1."""
-    if isinstance(parsed, dict):
-        if "<<" in typed or len(parsed) != len(typed):
-            return {key: _as_typed(value, typed.get(key, value)) for key, value in parsed.items()}
-        return {
-            key: _as_typed(value, typed[key])
-            for key, value in zip(typed, parsed.values(), strict=True)
-        }
-    return None if parsed is None else typed
+def _respell(parsed: Any, typed: Any, is_text: bool = False) -> Any:
+    """Give labels and paths their spelling back, so that the label 01 does not become 1."""
+    if not isinstance(parsed, dict) or not isinstance(typed, dict):
+        return typed if is_text and parsed is not None else parsed
+    # With a YAML merge the two do not line up, and what was merged in stays as parsed.
+    aligned = "<<" not in typed and len(parsed) == len(typed)
+    is_dataset, respelt = {"path", "labels"} <= parsed.keys(), {}
+    for key, typed_key in zip(parsed, typed if aligned else parsed, strict=True):
+        holds_text = (
+            is_text or key == "forbidden_pairs" or (is_dataset and key in ("labels", "path"))
+        )
+        value = _respell(parsed[key], typed.get(typed_key, parsed[key]), holds_text)
+        respelt[typed_key if is_text else key] = value
+    return respelt
 
 
 @contextmanager

@@ -87,7 +87,12 @@ class Dataset(Block):
 
     def label_tables(self) -> list[Path]:
         names = (self.labels.table, self.labels.join.table if self.labels.join else None)
-        return [self.folder / name for name in names if name]
+        return [path for name in names if name for path in self.tables_named(name)]
+
+    def tables_named(self, name: str) -> list[Path]:
+        """A `*` names several tables inside the folder, as in `*/metadata.csv`."""
+        is_pattern = "*" in name and not Path(name).is_absolute() and ".." not in Path(name).parts
+        return (sorted(self.folder.glob(name)) if is_pattern else []) or [self.folder / name]
 
 
 class Evaluation(Block):

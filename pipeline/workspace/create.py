@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.files import write_text
+from pipeline.workspace import layout
 
 TEMPLATE = Path(__file__).with_name("template")
 # The template's names differ so that git and DVC take no notice of them inside the package.
@@ -20,6 +21,12 @@ def create_workspace(folder: Path, *, empty: bool) -> None:
     for name in ("dvc.yaml", "params.yaml"):
         if (folder / name).exists():
             raise UserError(f"{folder / name} exists already. Choose another folder.")
+    for output in (folder / path for path in layout.OUTPUT_FOLDERS):
+        if output.exists() and any(output.iterdir()):
+            raise UserError(
+                f"{output} has files that the stages could replace. Move it, or choose another "
+                "folder."
+            )
     if not shutil.which("git"):
         raise UserError("A workspace needs git, which is not on the PATH. Install it.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,12 @@
 """Links through which DVC watches files outside the workspace, by paths that are not absolute."""
 
+import os
 import shutil
 from pathlib import Path
 
 from pipeline.code import PACKAGES, ROOT
+from pipeline.console import warn
+from pipeline.errors import examples
 from pipeline.files import write_text
 from pipeline.workspace import layout
 
@@ -24,3 +27,12 @@ def _clear(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def warn_about_linked_folders(name: str, folder: Path) -> None:
+    inner = (Path(parent, child) for parent, children, _ in os.walk(folder) for child in children)
+    if linked := [path for path in inner if path.is_symlink()]:
+        warn(
+            f"{examples(linked)} is a link to a folder. Its files are read, but DVC does not see "
+            f"them change. When they do, run `dvc repro --force --downstream extract@{name}`."
+        )

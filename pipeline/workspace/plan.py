@@ -14,7 +14,7 @@ from pipeline.evaluation.methods import import_paths
 from pipeline.extractors.registry import EXTRACTORS, implementing_modules, is_import_path
 from pipeline.extractors.weights import SETTINGS_FILES, locate_weights
 from pipeline.files import file_sha256, is_within, write_json
-from pipeline.imports import source_file
+from pipeline.imports import files_among, source_files
 from pipeline.params.schema import Dataset, Params
 from pipeline.workspace import layout
 from pipeline.workspace.validate import is_fetched
@@ -66,7 +66,7 @@ class Plan:
             settings | extra,
             modules=implementing_modules(extractor),
             own=[extractor] if is_import_path(extractor) else [],
-            files=_local_weights(settings),
+            files=files_among(settings) if is_import_path(extractor) else _local_weights(settings),
         )
 
     def _table(self, name: str, dataset: Dataset) -> None:
@@ -107,7 +107,7 @@ class Plan:
                 file.name: file
                 for file in sorted(code["pipeline.report.page"].parent.glob("assets/*"))
             }
-        own_files = filter(None, map(source_file, filter(None, own)))
+        own_files = [file for path in own if path for file in source_files(path)]
         content = {
             "settings": settings,
             "code": {module: _text_sha256(file) for module, file in code.items()},
@@ -134,11 +134,7 @@ def _local_weights(settings: dict[str, Any]) -> list[Path]:
     source = str(settings.get("weights") or "")
     if not source and settings["extractor"] not in (*EXTRACTORS, "table"):
         source = settings["extractor"]
-    if (
-        not source
-        or is_import_path(settings["extractor"])
-        or not Path(source).expanduser().exists()
-    ):
+    if not source or not Path(source).expanduser().exists():
         return []
     weights = locate_weights(source, None)
     return [

@@ -159,3 +159,11 @@ def test_a_misspelt_column_gets_the_nearest_name():
 def test_too_many_classes_are_refused():
     with pytest.raises(UserError, match="1,001 × 1 classes"):
         label([f"{n}_x" for n in range(1001)], "pattern: '{a}_{b}', a: a, b: b")
+
+
+def test_bins_use_the_decimal_mark_of_the_whole_table():
+    labels = "table: labels.csv, a: {column: price, bins: [0, 100, 30000]}, b: side"
+    result = label(
+        ["1.wav", "2.wav"], labels, "file_name;price;side;kg\n1.wav;90;p;0,5\n2.wav;12.500;q;1,5\n"
+    )
+    assert result.frame["a"].tolist() == ["0 to 100", "100 to 30000"]

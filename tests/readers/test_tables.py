@@ -134,6 +134,7 @@ def test_an_unclear_encoding_is_asked_for(tmp_path, label, encoding):
         ('x,y\n1,"2\n3,4\n', "line 2 has a misplaced quote"),
         ("x,X,y,y\n1,2,3,4\n", "Rename all but one"),
         ("x;y\n1,234;5\n", "'1,234'.*decimals or thousands"),
+        ("x;y\n987;5\n12.500;6\n", "'12.500'.*decimals or thousands"),
         ("x;y\n1,5;2.5\n", "one decimal mark"),
         ("x,y\n1,2\n\n3,tall\n", "row 4, column 'y' holds 'tall'"),
         ("x,y\n1,2\n3,\n5,6\n", "row 3, column 'y' is empty"),
@@ -189,7 +190,9 @@ def test_whatever_a_program_writes_is_read_back(rows, delimiter, encoding, newli
     lines = "\n".join(json.dumps({"label": label, "x": x}) for label, x in rows)
     with TemporaryDirectory() as folder:
         for name, content in (("t.csv", text.getvalue()), ("t.jsonl", lines)):
-            table = table_of(Path(folder), content.encode(encoding), name, ["label", "x"])
+            table = table_of(
+                Path(folder), content.encode(encoding), name, ["label", "x"], decimal="."
+            )
             assert (
                 list(zip(table.text("label"), table.numbers(["x"], "")[:, 0], strict=True)) == rows
             )
@@ -205,3 +208,20 @@ def test_any_bytes_give_a_table_or_a_message_that_names_the_file(content, suffix
             assert len(table_of(Path(folder), content, f"t.{suffix}").cells)
         except UserError as error:
             assert f"t.{suffix}" in str(error)
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbooks_true_numbers_ignore_the_mark_of_its_text(tmp_path, decimal):
+    pd.DataFrame({"x": [1.234, 0.5, "2,5", "1.300,5"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    table = read_table(tmp_path / "t.xlsx", TableFormat(decimal=decimal))
+    assert table.numbers(["x"], "").ravel().tolist() == [1.234, 0.5, 2.5, 1300.5]
+
+
+def test_a_short_row_is_pointed_out(tmp_path, capsys):
+    assert table_of(tmp_path, "a,b,c\n1,2,3\n4,5\n").text("c").tolist() == ["3", ""]
+    assert "row(s) '3' have fewer cells" in capsys.readouterr().err
+
+
+def test_row_numbers_are_no_features(tmp_path):
+    (tmp_path / "t.csv").write_text(",Unnamed: 0,Unnamed: 0.1,index,x\n0,0,0,0,5\n1,1,1,1,6\n")
+    assert read_table_features(tmp_path / "t.csv", {"extractor": "table"}, []).columns == ["x"]

@@ -122,3 +122,15 @@ def test_what_it_cannot_tell_is_asked_and_nothing_is_written(params):
             dsml("add", *arguments)
     assert params.read_text() == before
     assert added(path, "--table", "three.csv", "--a", "z", "--b", "x").set_names == ["z", "x"]
+
+
+def test_a_metadata_table_per_split_beside_an_unrelated_table():
+    path = folder(
+        [*(f"{split}/{n}.jpg" for split in ("train", "test") for n in range(8)), "todo.csv"]
+    )
+    for split, shift in (("train", 0), ("test", 1)):
+        rows = "".join(f"{n}.jpg,a{(n + shift) % 2},b{n // 4}\n" for n in range(8))
+        (path / split / "metadata.csv").write_text("file_name,x,y\n" + rows)
+    frame = added(path).frame
+    assert frame.loc["train/0.jpg"].tolist() == ["a0", "b0", "train"]
+    assert frame.loc["test/0.jpg"].tolist() == ["a1", "b0", "test"]

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,7 @@ def test_check_shows_classes_without_extracting(capsys):
         ),
         ("acoustic19", "acoustic", "datasets.voices.features: .*Did you mean 'acoustic19'"),
         ("acoustic19", "acoustic19, samplerate: 1", "features: .*Did you mean 'sample_rate'"),
+        ("acoustic19", "logmel, max_seconds: .inf", "max_seconds: .*finite"),
         ("dsml:", "dmsl:", "methods.dmsl: .*Did you mean 'dsml'"),
         ("n_rounds: 10", "rounds: 10", "methods.dsml: .*Did you mean 'n_rounds'"),
         ("n_rounds: 10", "n_rounds: 0", "methods.dsml: n_rounds must be"),
@@ -123,3 +125,38 @@ def test_start_up_imports_nothing_heavy():
     for module, heavy in (("dsml", "torch pipeline"), ("pipeline.cli", "torch numpy sklearn")):
         loaded = shell("python", "-c", f"import sys, {module}; print(*sys.modules)").split()
         assert not set(heavy.split()) & set(loaded)
+
+
+def test_forbidden_pairs_are_taken_as_typed():
+    Path("params.yaml").write_text(
+        VALID.replace("dsml: {n_rounds: 10}", "joint: {forbidden_pairs: [[01, true]]}")
+    )
+    assert load_params().method_settings("voices", "joint")["forbidden_pairs"] == [["01", "true"]]
+
+
+def test_init_leaves_an_existing_report_alone(here):
+    write_clips(here / "reports", per_pair=1)
+    with pytest.raises(UserError, match="reports has files"):
+        dsml("init", ".")
+
+
+def test_own_code_and_its_files_are_part_of_the_plan():
+    Path("planned_helper.py").write_text("def size(path):\n    return [path.stat().st_size]\n")
+    Path("planned.py").write_text(
+        "import planned_helper\n\ndef f(path, weights):\n    return planned_helper.size(path)\n"
+    )
+    Path("w.txt").write_text("1")
+    write_params({"voices": clips_block(features={"extractor": "planned:f", "weights": "w.txt"})})
+    plans = set()
+    for edited in ("w.txt", "planned_helper.py", "planned.py"):
+        Path(edited).write_text(Path(edited).read_text() + "\n")
+        run_stages("plan")
+        plans.add(Path(".dsml/plan/extract/voices.json").read_text())
+    assert len(plans) == 3
+
+
+def test_a_linked_subfolder_is_read_with_a_warning(here, clips, capsys):
+    (clips / "more").symlink_to(write_clips(here / "elsewhere", per_pair=1))
+    write_params({"voices": clips_block()})
+    run_stages("extract voices")
+    assert re.search(r"(?s)DVC does not see.*12 × 19", capsys.readouterr().err)

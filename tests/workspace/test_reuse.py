@@ -112,6 +112,8 @@ def test_new_rows_are_matched_by_column_name(rows):
     pd.DataFrame(rows[:, :4]).add_prefix("f").to_csv("short.csv")
     with pytest.raises(UserError, match="has no column 'f4'"):
         dsml("predict", "rows", "short.csv")
+    with pytest.raises(UserError, match="only ever read"):
+        dsml("predict", "rows", "new.xlsx", "--out", "rows.csv")
 
 
 def test_a_moved_model_gives_the_evaluated_accuracy_on_raw_files(here, monkeypatch, capsys):

@@ -10,13 +10,14 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.errors import UserError
+from pipeline.console import warn
+from pipeline.errors import UserError, examples
 
 NumberedRow = tuple[int, list[str]]
 
 HEAD_ROWS = 100
 BLOCK_CELLS = 2_000_000
-UNNAMED = "Unnamed: "
+UNNAMED = "Unnamed column "
 
 
 def clean(text: str) -> str:
@@ -61,7 +62,7 @@ def to_frame(path: Path, rows: Iterable[NumberedRow], wanted: Collection[str]) -
             chunks, zip(*(cells for _, cells in block), strict=True), strict=True
         ):
             chunk.append(pa.array(column, pa.large_string()))
-    names = [name or f"{UNNAMED}{place}" for place, name in enumerate(header)]
+    names = [name or f"{UNNAMED}{place}" for place, name in enumerate(header, 1)]
     columns = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks]
     frame = pa.table(columns, names=names).to_pandas().set_axis(numbers)
     return frame.loc[
@@ -83,12 +84,20 @@ def _header_position(head: list[list[str]], wanted: Collection[str]) -> int:
 
 
 def _body(path: Path, rows: Iterable[NumberedRow], header: list[str]) -> Iterator[NumberedRow]:
-    width = len(header)
+    width, short = len(header), []
+    n_named = max(place for place, name in enumerate(header, 1) if name)
     for number, cells in rows:
         if any(cells[width:]):
             raise UserError(
                 f"{path}: row {number} has {len(cells)} cells, but the header has {width}. Put "
                 "quotes around a value that holds the delimiter, or name every column."
             )
+        if 1 < len(cells) < n_named:
+            short.append(number)
         if cells != header:  # files that were joined repeat it
             yield number, cells[:width] + [""] * (width - len(cells))
+    if short:
+        warn(
+            f"{path}: row(s) {examples(short)} have fewer cells than the header. The last ones "
+            "count as empty; if an earlier one is missing, the values are in the wrong columns."
+        )

@@ -36,9 +36,14 @@ def plain_numbers(cells: pd.Series) -> np.ndarray | None:
         return None
 
 
-def decimal_mark(path: Path, columns: dict[str, pd.Series]) -> str:
-    """Decide the mark once for all numeric columns, from cells that can be read only one way."""
-    if not any(cells.str.contains(",", regex=False).any() for cells in columns.values()):
+def decimal_mark(path: Path, columns: dict[str, pd.Series], doubtful: str = ",") -> str:
+    """Decide the mark once for all numeric columns, from cells that can be read only one way.
+
+    Without such a cell, a `doubtful` mark before three digits is an error.
+    """
+    if doubtful == "," and not any(
+        c.str.contains(",", regex=False).any() for c in columns.values()
+    ):
         return "."
     proof: dict[str, str] = {}
     doubt = None
@@ -47,7 +52,7 @@ def decimal_mark(path: Path, columns: dict[str, pd.Series]) -> str:
             only = cells[is_number(cells, mark) & ~is_number(cells, OTHER_MARK[mark])]
             if len(only) and mark not in proof:
                 proof[mark] = f"{only.iloc[0]!r} (row {only.index[0]}, column {name!r})"
-        unclear = cells[cells.str.fullmatch(_EITHER_WAY) & cells.str.contains(",", regex=False)]
+        unclear = cells[cells.str.fullmatch(_EITHER_WAY) & cells.str.contains(f"[{doubtful}]")]
         if len(unclear) and not doubt:
             doubt = f"{unclear.iloc[0]!r} (row {unclear.index[0]}, column {name!r})"
     if len(proof) == 2:
@@ -56,7 +61,7 @@ def decimal_mark(path: Path, columns: dict[str, pd.Series]) -> str:
         )
     if doubt and not proof:
         raise UserError(
-            f"{path}: in {doubt}, the comma may mark decimals or thousands. Set `decimal` to "
+            f"{path}: in {doubt}, the mark may stand for decimals or thousands. Set `decimal` to "
             '"," or ".".'
         )
     return next(iter(proof), ".")

@@ -56,32 +56,59 @@ class Table:
             return cells.fillna("").str.strip().astype(str)
         return pd.Series([_as_text(value) for value in cells.to_numpy(object)], cells.index, str)
 
+    def texts(self, names: Sequence[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: self.text(name) for name in names}, index=self.cells.index)
+
     def holds_numbers(self, name: str) -> bool:
         """True if any cell is one, so that a typo in a numeric column is an error."""
-        if is_numeric_dtype(self.cells[self.find(name)]):
+        if self._has_numeric_type(name):
             return True
         cells = self._numeric_text(name)
         return bool(is_number(cells.head(20)).any() or is_number(cells).any())
 
     def numbers(self, names: Sequence[str], remedy: str, allow_missing: bool = False) -> np.ndarray:
         """Return rows × `names` as floats, with NaN for a missing cell if those are allowed."""
-        written = {
-            n: self._numeric_text(n)
-            for n in names
-            if not is_numeric_dtype(self.cells[self.find(n)])
-        }
-        decimal = self.decimal or decimal_mark(self.path, written)
+        decimal = self.decimal_mark(names)
         values = np.empty((len(self.cells), len(names)))
         for place, name in enumerate(names):
-            if name in written:
-                column = parse_numbers(written[name], decimal)
-            else:
-                column = self.cells[self.find(name)].to_numpy(float, na_value=np.nan)
+            column = self.floats(name, decimal)
             bad = ~np.isfinite(column)
             if bad.any() and not allow_missing:
                 self._refuse(name, bad, remedy)
             values[:, place] = np.where(bad, np.nan, column)
         return values
+
+    def decimal_mark(self, names: Sequence[str] | None = None) -> str:
+        """As the columns `names` show it; by default, all that hold numbers."""
+        if self.decimal:
+            return self.decimal
+        names = names or [
+            n for n in self.columns if self.columns.count(n) == 1 and self.holds_numbers(n)
+        ]
+        texts = {n: self._numeric_text(n) for n in names if not self._has_numeric_type(n)}
+        written = {name: cells[~self._is_stored_number(cells)] for name, cells in texts.items()}
+        # Semicolons come from places where a point may well mark thousands.
+        return decimal_mark(
+            self.path, written, ".," if self.cells.attrs.get("delimiter") == ";" else ","
+        )
+
+    def floats(self, name: str, decimal: str) -> np.ndarray:
+        """NaN where a cell is no number."""
+        if self._has_numeric_type(name):
+            return self.cells[self.find(name)].to_numpy(float, na_value=np.nan)
+        cells = self._numeric_text(name)
+        if decimal == ",":
+            cells = cells.mask(self._is_stored_number(cells), cells.str.replace(".", ","))
+        return parse_numbers(cells, decimal)
+
+    def _has_numeric_type(self, name: str) -> bool:
+        return is_numeric_dtype(self.cells[self.find(name)])
+
+    def _is_stored_number(self, cells: pd.Series) -> np.ndarray:
+        """Outside delimited text, true numbers sit among the text, and always have a point."""
+        if "delimiter" in self.cells.attrs:
+            return np.zeros(len(cells), dtype=bool)
+        return cells.str.fullmatch(r"-?\d+\.(0|\d*[1-9])(e[+-]?\d+)?").to_numpy(bool)
 
     def _numeric_text(self, name: str) -> pd.Series:
         cells = self.text(name)

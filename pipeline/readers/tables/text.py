@@ -30,7 +30,9 @@ def read_delimited(path: Path, form: TableFormat, wanted: Collection[str]) -> pd
     if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):
         delimiter, text = delimiter or declared[1], text[declared.end() :]
     delimiter = delimiter or max(DELIMITERS, key=lambda option: _fit(text, option, wanted))
-    return to_frame(path, _rows(path, text, delimiter), wanted)
+    frame = to_frame(path, _rows(path, text, delimiter), wanted)
+    frame.attrs["delimiter"] = delimiter
+    return frame
 
 
 def _fit(text: str, delimiter: str, wanted: Collection[str]) -> tuple[bool, int]:
