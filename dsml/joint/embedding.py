@@ -16,18 +16,21 @@ SPHERE_SOFTNESS = 0.05
 
 
 class Embedding:
-    """Standardised features, with a mean squared distance between rows of about one.
+    """Scaled features, with a mean squared distance between rows of about one.
 
     `on_sphere` evens out the rows' lengths, which in wide features say little about the class.
+    Without `standardize`, columns keep their relative spreads: a network's rarely active units
+    then stay as quiet as the network made them.
     """
 
-    def __init__(self, X: np.ndarray, *, on_sphere: bool) -> None:
+    def __init__(self, X: np.ndarray, *, on_sphere: bool, standardize: bool) -> None:
         self.on_sphere = on_sphere
         self.mean = X.mean(axis=0, dtype=np.float64)
         squares = sum(((X[b] - self.mean) ** 2).sum(axis=0) for b in row_blocks(*X.shape))
         spread = np.sqrt(squares / len(X))
         varies = spread > 1e-12 * np.abs(self.mean)
-        self.scale = varies / np.where(varies, spread, 1) / np.sqrt(max(varies.sum(), 1))
+        self.scale = varies / np.where(varies & standardize, spread, 1)
+        self.scale /= np.linalg.norm(self.scale * spread) or 1
         self.single_precision = False
         self.directions = np.zeros((0, X.shape[1]), np.float32)
         self.damping = np.zeros(0, np.float32)

@@ -27,7 +27,8 @@ class KernelScorer:
 
     def fit(self, problem: Problem, rng: np.random.RandomState) -> list[np.ndarray]:
         X = problem.X
-        self.embedding = Embedding(X, on_sphere=problem.is_wide)
+        standardize = self.damped or not problem.is_wide
+        self.embedding = Embedding(X, on_sphere=problem.is_wide, standardize=standardize)
         # Damping looks at labels, so it must not see the rows that judge the scorer.
         if self.damped and len(spare := problem.spare_rows[:MAX_DAMPING_ROWS]):
             self.embedding.damp_nuisance(X[spare], problem.targets[2][spare], rng)

@@ -43,6 +43,11 @@ def guess_pattern(folder: Path, items: list[str], a: str | None, b: str | None) 
     suffixes = {splitext(name)[1].lower() for name in levels[-1]}
     if not ending.endswith("*"):
         ending += suffixes.pop() if len(suffixes) == 1 else ".*"
+    say(
+        f"From left to right in the paths, {names[0]} is {chosen[0][0]!r} and {names[1]} is "
+        f"{chosen[1][0]!r}, for example. --a and --b name them in that order; if the names are "
+        "swapped or missing, change them in the block's pattern and in its a and b."
+    )
     return "/".join([*parts, ending])
 
 
@@ -59,8 +64,8 @@ def _level_pattern(level: Part, chosen: list[Part], names: list[str]) -> str:
                 and not _decides(first, chosen[0])
             ):
                 say(
-                    f"Each inner folder, such as {level[0]!r}, lies in one outer folder, so its "
-                    "first word is the label."
+                    f"The label is the first word of folders such as {level[0]!r}. If that cuts a "
+                    "longer name, mend it with --rename, as in --rename Alfa=Alfa-Romeo."
                 )
                 chosen.append(first)
                 return f"{{{_placeholder(names[1])}}}{separator}*"

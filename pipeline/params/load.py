@@ -39,7 +39,10 @@ def parse_params(text: str) -> Params:
     try:
         data, as_typed = (YAML(typ=kind, pure=True).load(text) for kind in ("safe", "base"))
     except YAMLError as error:
-        raise UserError(f"params.yaml is not valid YAML. Correct this:\n{error}") from None
+        details = str(error).replace('"<unicode string>"', "params.yaml")
+        raise UserError(
+            f"params.yaml is not valid YAML, at or just before this place:\n{details}"
+        ) from None
     return parse_block(Params, _respell(data, as_typed), "params.yaml")
 
 

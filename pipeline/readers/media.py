@@ -33,6 +33,10 @@ def find_items(path: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
         name.encode(errors="surrogateescape").decode(errors="backslashreplace"): folder / name
         for name in with_suffix(names, suffixes)
     }
+    if not items and path.is_file():
+        raise UserError(
+            f"{path} is the wrong kind of file. Give one of {', '.join(suffixes[:5])}, …"
+        )
     if not items:
         found = ", ".join(sorted({Path(name).suffix.lower() for name in names})[:8]) or "no files"
         raise UserError(

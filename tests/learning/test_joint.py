@@ -134,3 +134,12 @@ def test_the_flat_forest_votes_like_its_trees():
     ]
     expected = np.column_stack([tree.predict(X[TEST]) for tree in trees])
     np.testing.assert_array_equal(Forest.of(trees, 3).votes(X[TEST].astype(np.float32)), expected)
+
+
+def test_wide_features_in_mixed_units_are_still_learnt():
+    features, y = blobs(900, 200, noise=4)
+    plain, mixed = (
+        kernel_only().fit(Z[:500], y[:500]).score(Z[500:], y[500:])
+        for Z in (features, features * np.logspace(-6, 6, 200))
+    )
+    assert mixed > plain - 0.03 > 0.8
