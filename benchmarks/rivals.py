@@ -14,6 +14,7 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -24,9 +25,10 @@ from pipeline import load_dataset
 from pipeline.formats.folds import Folds
 
 FEW_ROWS = 300
+# On standardised features rbf_kernel is SVC's default kernel, but computed by matrix product.
 MODELS = {
-    "SVC": SVC(),
-    "SVC, C = 10": SVC(C=10),
+    "SVC": SVC(kernel=rbf_kernel),
+    "SVC, C = 10": SVC(kernel=rbf_kernel, C=10),
     "Logistic": LogisticRegression(max_iter=1000),
     "Extra trees": ExtraTreesClassifier(300),
     "Gradient boosting": HistGradientBoostingClassifier(),
