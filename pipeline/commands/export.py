@@ -35,8 +35,9 @@ def _text_columns(data: LabelledData) -> pd.DataFrame:
 def _feature_names(data: LabelledData) -> list[str]:
     """A feature that shares its name with a label column gets a prefix."""
     taken, names = {*data.table.columns, *data.columns}, []
+    text_names = set(_text_columns(data))
     for name in data.columns:
-        if name in _text_columns(data):
+        if name in text_names:
             while name in taken:
                 name = f"feature_{name}"
         names.append(name)
