@@ -79,7 +79,12 @@ class TimmImage(ImageExtractor):
             state = _converted(state, model, timm.models.model_entrypoint(self._architecture()))
         if missing := model.load_state_dict(state, strict=False).missing_keys:
             raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}.")
-        return _folded(model.eval()).to(memory_format=torch.channels_last)
+        model = _folded(model.eval()).to(memory_format=torch.channels_last)
+        if self.device.type == "cpu" and self.dtype == torch.float32:
+            from pipeline.extractors.winograd import use_winograd
+
+            use_winograd(model)
+        return model
 
     def encode(self, network: Any, pixels: Any) -> Any:
         return network(pixels)

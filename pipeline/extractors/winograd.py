@@ -1,0 +1,74 @@
+"""3 × 3 convolutions by Winograd's method F(4, 3), as in Lavin and Gray 2016.
+
+A 6 × 6 tile of the input gives 4 × 4 outputs for 36 multiplications in place of 144. PyTorch's own
+convolution already runs at a CPU's peak rate, so only doing less can beat it.
+"""
+
+import torch
+from torch import nn
+
+STEP, TILE = 4, 6
+# With fewer channels, moving the tiles around costs what the method saves.
+MIN_CHANNELS = 128
+
+# Tiles and filters are read as polynomials, and multiplied at these points and at infinity.
+_POINTS = torch.tensor([0, 1, -1, 2, -2], dtype=torch.float64)
+
+
+def _evaluation(n_coefficients: int) -> torch.Tensor:
+    at_infinity = torch.eye(n_coefficients)[-1:]
+    return torch.cat([torch.vander(_POINTS, n_coefficients, increasing=True), at_infinity])
+
+
+def _on_both_axes(matrix: torch.Tensor) -> torch.Tensor:
+    return torch.kron(matrix.contiguous(), matrix.contiguous()).float()
+
+
+_FILTER = _on_both_axes(_evaluation(3))
+_INPUT = _on_both_axes(_evaluation(TILE).inverse().T)
+_OUTPUT = _on_both_axes(_evaluation(STEP).T)
+# The product at the point (1, 1) goes into every output once, so it can carry the bias.
+_BIAS_PLACE = TILE + 1
+
+
+class WinogradConv2d(nn.Conv2d):
+    """Stands in for `plain` at inference, in float32 on the CPU."""
+
+    def __init__(self, plain: nn.Conv2d) -> None:
+        super().__init__(plain.in_channels, plain.out_channels, 3, padding=1, device="meta")
+        self.weight, self.bias = plain.weight, plain.bias
+        taps = plain.weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
+        self.filters = (_FILTER @ taps).view(TILE**2, self.in_channels, self.out_channels)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        count, _, height, width = images.shape
+        rows, columns = -(-height // STEP), -(-width // STEP)
+        margins = (0, 0, 1, 1 + STEP * columns - width, 1, 1 + STEP * rows - height)
+        padded = nn.functional.pad(images.permute(0, 2, 3, 1), margins)
+        tiles = padded.unfold(1, TILE, STEP).unfold(2, TILE, STEP).permute(4, 5, 0, 1, 2, 3)
+        values = (_INPUT @ tiles.reshape(TILE**2, -1)).view(TILE**2, -1, self.in_channels)
+        products = torch.bmm(values, self.filters)
+        if self.bias is not None:
+            products[_BIAS_PLACE] += self.bias
+        outputs = (_OUTPUT @ products.view(TILE**2, -1)).view(STEP, STEP, count, rows, columns, -1)
+        whole = outputs.permute(2, 3, 0, 4, 1, 5).reshape(count, STEP * rows, STEP * columns, -1)
+        return whole[:, :height, :width].contiguous().permute(0, 3, 1, 2)
+
+
+def use_winograd(network: nn.Module) -> None:
+    """Replace the convolutions that gain from it."""
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if _gains(child):
+                setattr(parent, name, WinogradConv2d(child))
+
+
+def _gains(layer: nn.Module) -> bool:
+    # A subclass may pad or rescale in its own way.
+    return (
+        type(layer) is nn.Conv2d
+        and layer.kernel_size == (3, 3)
+        and layer.stride == layer.padding == layer.dilation == (1, 1)
+        and (layer.groups, layer.padding_mode) == (1, "zeros")
+        and min(layer.in_channels, layer.out_channels) >= MIN_CHANNELS
+    )
