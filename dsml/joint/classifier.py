@@ -11,7 +11,13 @@ from sklearn.utils import check_random_state
 from dsml.base import DualLabelClassifier, check_choice, check_count
 from dsml.geometry import row_blocks
 from dsml.groups import identical_rows, merge_groupings
-from dsml.joint.combiner import evidence_terms, fit_weights, frequency_term, pair_logits
+from dsml.joint.combiner import (
+    evidence_terms,
+    fit_weights,
+    frequency_terms,
+    pair_logits,
+    relative_log_frequency,
+)
 from dsml.joint.estimators import EstimatorScorer
 from dsml.joint.kernel import kernel_scorers
 from dsml.joint.problem import Problem, Scorer
@@ -38,6 +44,7 @@ class JointClassifier(DualLabelClassifier):
     Attributes
     ----------
     weights_ : what each scorer's A, B and pair scores count, three by three, then the frequency.
+    unseen_penalty_ : the log-odds that a pair loses for not occurring in training.
     pair_counts_ : training rows per pair, A × B.
     """
 
@@ -84,7 +91,8 @@ class JointClassifier(DualLabelClassifier):
             axis=0,
         )
         terms = self._terms(scores, counts_without_group)
-        self.weights_ = fit_weights(terms, pairs[problem.held_out_rows])
+        weights = fit_weights(terms, pairs[problem.held_out_rows])
+        self.weights_, self.unseen_penalty_ = weights[:-1], float(weights[-1])
         return self
 
     def predict_pair_proba(self, X: Any) -> np.ndarray:
@@ -131,9 +139,10 @@ class JointClassifier(DualLabelClassifier):
         return (softmax(logits, axis=(1, 2)) for logits in self._logits(X))
 
     def _logits(self, X: np.ndarray) -> Iterator[np.ndarray]:
-        for block in row_blocks(len(X), self.pair_counts_.size * len(self.weights_)):
+        weights = np.append(self.weights_, self.unseen_penalty_)
+        for block in row_blocks(len(X), self.pair_counts_.size * len(weights)):
             scores = [scorer.scores(X[block]) for scorer in self.scorers_]
-            logits = pair_logits(self._terms(scores, self.pair_counts_), self.weights_)
+            logits = pair_logits(self._terms(scores, self.pair_counts_), weights)
             yield np.where(self.allowed_pairs_, logits.reshape(-1, *self._sizes), -np.inf)
 
     def _terms(self, scores: list[list[np.ndarray]], counts: np.ndarray) -> list[np.ndarray]:
@@ -141,7 +150,7 @@ class JointClassifier(DualLabelClassifier):
         terms = []
         for scorer, own_scores in zip(self.scorers_, scores, strict=True):
             terms += evidence_terms(scorer, own_scores, seen, counts == 0)
-        return [*terms, frequency_term(counts)]
+        return [*terms, *frequency_terms(counts)]
 
     def _count(self, pairs: np.ndarray) -> np.ndarray:
         return np.bincount(pairs, minlength=self._sizes[0] * self._sizes[1]).reshape(self._sizes)
@@ -173,3 +182,10 @@ class JointClassifier(DualLabelClassifier):
             else:
                 scorers += [TreeScorer("best"), TreeScorer("random")]
         return scorers
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "weights_" in state and "unseen_penalty_" not in state:
+            # In version 1 of the model format, the frequency's weight covered unseen pairs too.
+            lowest = relative_log_frequency(self.pair_counts_).min()
+            self.unseen_penalty_ = float(-self.weights_[-1] * lowest)

@@ -11,6 +11,8 @@ from dsml.joint.problem import Scorer
 PAIR_SMOOTHING = 0.5
 # How hard the weights are drawn to their starting values; it matters only with few rows.
 SHRINKAGE = 1.0
+# The penalty of unseen pairs is in log-odds, and so several times as large as a weight.
+PENALTY_SHRINKAGE = SHRINKAGE / 16
 
 
 def evidence_terms(
@@ -28,8 +30,21 @@ def evidence_terms(
     return [scorer.evidence(term) for term in (a, b, grid)]
 
 
-def frequency_term(counts: np.ndarray) -> np.ndarray:
-    return np.log(counts + PAIR_SMOOTHING)
+def frequency_terms(counts: np.ndarray) -> list[np.ndarray]:
+    """How much commoner than usual a seen pair is, and -1 for a pair that was never seen.
+
+    Each needs its own weight. Every scorer already favours common pairs, so the first often has
+    to be negative, and that must not favour the pairs that do not occur.
+    """
+    seen = counts > 0
+    return [relative_log_frequency(counts) * seen, seen - 1.0]
+
+
+def relative_log_frequency(counts: np.ndarray) -> np.ndarray:
+    """Against the mean over the pairs that were seen; the last two axes are A and B."""
+    logs, seen = np.log(counts + PAIR_SMOOTHING), counts > 0
+    total, n_seen = (part.sum(axis=(-2, -1), keepdims=True) for part in (logs * seen, seen))
+    return logs - total / np.maximum(n_seen, 1)
 
 
 def pair_logits(terms: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
@@ -41,9 +56,10 @@ def pair_logits(terms: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
 
 
 def fit_weights(terms: Sequence[np.ndarray], true_pairs: np.ndarray) -> np.ndarray:
-    """Maximise the likelihood of the true pairs. The last term is the pair's frequency."""
-    n_scorers = (len(terms) - 1) // 3
-    start = np.append(np.full(len(terms) - 1, 0.5 / n_scorers), 0)
+    """Maximise the likelihood of the true pairs. The last two are the `frequency_terms`."""
+    n_evidence = len(terms) - 2
+    start = np.append(np.full(n_evidence, 1.5 / n_evidence), [0, 0])
+    shrinkage = np.append(np.full(n_evidence + 1, SHRINKAGE), PENALTY_SHRINKAGE)
     rows = np.arange(len(true_pairs))
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -53,9 +69,9 @@ def fit_weights(terms: Sequence[np.ndarray], true_pairs: np.ndarray) -> np.ndarr
         grid = excess.reshape(terms[-1].shape)
         gradient = np.array([(grid * term).sum() for term in terms])
         drift = weights - start
-        loss = SHRINKAGE * drift @ drift / 2 - log_probabilities[rows, true_pairs].sum()
-        return loss, gradient + SHRINKAGE * drift
+        loss = shrinkage * drift @ drift / 2 - log_probabilities[rows, true_pairs].sum()
+        return loss, gradient + shrinkage * drift
 
     # Evidence may be ignored but never reversed; only the frequency may count against a pair.
-    bounds = [(0.0, None)] * (len(terms) - 1) + [(None, None)]
+    bounds = [(0.0, None)] * n_evidence + [(None, None), (0.0, None)]
     return minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds).x

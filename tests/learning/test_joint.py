@@ -65,6 +65,15 @@ def test_predicts_a_pair_that_it_never_saw(n_features):
     assert fitted.score(features[unseen], y[unseen]) > 0.7
 
 
+def test_pairs_that_do_not_occur_are_set_back_whatever_the_frequency_counts():
+    features, y = blobs(900, 6, noise=2.0, sizes=(4, 3))
+    occurs = y.sum(axis=1) % 2 == 0
+    fitted = kernel_only().fit(features[occurs][:300], y[occurs][:300])
+    grid = fitted.predict_pair_proba(features[occurs][300:])
+    assert fitted.unseen_penalty_ > 3
+    assert 0 < grid[:, fitted.pair_counts_ == 0].sum(axis=1).mean() < 0.01
+
+
 def test_forbidden_pairs_are_never_predicted():
     fitted = kernel_only(forbidden_pairs=[(0, 1), (2, 0)]).fit(X[TRAIN], Y[TRAIN])
     grid = fitted.predict_pair_proba(X[TEST])
