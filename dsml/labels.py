@@ -60,13 +60,14 @@ def decode_labels(classes: Sequence[np.ndarray], codes: np.ndarray) -> np.ndarra
     return labels
 
 
-def codes_of(classes: np.ndarray, labels: Any) -> np.ndarray:
+def codes_of(classes: np.ndarray | Sequence[Any], labels: Any) -> np.ndarray:
     """Look labels up in `classes`; an unknown one is an error."""
-    position = {label: code for code, label in enumerate(classes.tolist())}
+    known = classes.tolist() if isinstance(classes, np.ndarray) else list(classes)
+    position = {label: code for code, label in enumerate(known)}
     try:
         return np.array([position[label] for label in labels], dtype=np.intp)
     except KeyError as error:
-        raise ValueError(f"Unknown label {error}; the classes are {classes.tolist()}.") from None
+        raise ValueError(f"Unknown label {error}; the classes are {known}.") from None
 
 
 def pair_codes(codes: np.ndarray, n_classes_b: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from dsml.labels import codes_of, label_columns, one_hot
 
 
 def _true_and_best_other(
-    scores: Sequence[Any], y: Any, classes: Sequence[np.ndarray] | None
+    scores: Sequence[Any], y: Any, classes: Sequence[Any] | None
 ) -> tuple[np.ndarray, np.ndarray]:
     true, other = [], []
     for index, column in enumerate(label_columns(y)):
@@ -26,16 +26,14 @@ def _true_and_best_other(
     return np.column_stack(true), np.column_stack(other)
 
 
-def set_margins(
-    scores: Sequence[Any], y: Any, classes: Sequence[np.ndarray] | None = None
-) -> np.ndarray:
+def set_margins(scores: Sequence[Any], y: Any, classes: Sequence[Any] | None = None) -> np.ndarray:
     """Within each set, the true label's score less the best other score. Shape (n, 2)."""
     true, other = _true_and_best_other(scores, y, classes)
     return true - other
 
 
 def all_label_margin(
-    scores: Sequence[Any], y: Any, classes: Sequence[np.ndarray] | None = None
+    scores: Sequence[Any], y: Any, classes: Sequence[Any] | None = None
 ) -> np.ndarray:
     """The lower true score less the best irrelevant score; never above either set's margin."""
     true, other = _true_and_best_other(scores, y, classes)

@@ -1,5 +1,7 @@
 """The `dsml` command. Heavy imports wait until a command needs them."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -110,7 +112,8 @@ def add(
 ) -> None:
     """Look at PATH and add a data set to params.yaml."""
     arguments = dict(locals())
-    from pipeline.commands.add import AddRequest, add_dataset
+    from pipeline.commands.add import add_dataset
+    from pipeline.commands.propose import AddRequest
 
     add_dataset(AddRequest(**arguments))
 
@@ -212,6 +215,10 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> None:
+    # Searching the objects of torch and scikit-learn for garbage, while they are imported and
+    # again at exit, would add up to two seconds to a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = _show_warning
     try:
         app()

@@ -29,11 +29,6 @@ def _imports(file: Path) -> Iterator[str]:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@cache
-def _imported_modules(file: Path) -> list[str]:
-    return list(_imports(file))
-
-
 def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[str, Path]:
     """Follow imports, also those inside functions, but not into modules starting as `ignore`."""
     found: dict[str, Path] = {}
@@ -42,7 +37,7 @@ def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[s
         module = waiting.pop()
         if module not in found and not module.startswith(ignore) and (file := module_file(module)):
             found[module] = file
-            waiting += _imported_modules(file)
+            waiting += _imports(file)
     return dict(sorted(found.items()))
 
 

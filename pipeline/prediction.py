@@ -80,7 +80,7 @@ class Model:
         prediction = self.fitted.predict(X)
         frame = pd.DataFrame(prediction.labels, columns=["a", "b"], dtype=str)
         for index, role in enumerate("ab"):
-            codes = codes_of(np.array(self.class_names[index], dtype=object), frame[role])
+            codes = codes_of(self.class_names[index], frame[role])
             frame[f"probability_{role}"] = prediction.probabilities[index][np.arange(len(X)), codes]
         return frame.assign(probability=prediction.confidence)
 

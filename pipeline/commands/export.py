@@ -12,7 +12,7 @@ from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.files import atomic_file
 from pipeline.formats.dataset import LabelledData, load_dataset
-from pipeline.formats.spreadsheet import write_csv
+from pipeline.formats.spreadsheet import needs_bom, write_csv
 from pipeline.params.load import in_workspace, load_params
 
 MAT_MAX_BYTES = 2**31
@@ -69,8 +69,8 @@ def _parquet(data: LabelledData, path: Path) -> None:
 
 def _csv(data: LabelledData, path: Path) -> None:
     header = [*_text_columns(data), *_feature_names(data)]
-    is_ascii = "".join([*header, *_text_columns(data).to_numpy(object).ravel()]).isascii()
-    write_csv(path, header, _records(data, ""), bom=not is_ascii)
+    bom = needs_bom([*header, *_text_columns(data).to_numpy(object).ravel()])
+    write_csv(path, header, _records(data, ""), bom=bom)
 
 
 def _npz(data: LabelledData, path: Path) -> None:

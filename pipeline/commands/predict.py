@@ -11,7 +11,7 @@ from pipeline.console import say, show_table
 from pipeline.evaluation.methods import import_paths
 from pipeline.extractors.registry import is_import_path
 from pipeline.files import atomic_file
-from pipeline.formats.spreadsheet import write_csv, write_rows
+from pipeline.formats.spreadsheet import needs_bom, write_csv, write_rows
 from pipeline.params.load import load_params
 from pipeline.prediction import load_model
 from pipeline.workspace import layout
@@ -53,7 +53,7 @@ def _cells(frame: pd.DataFrame) -> Any:
 def _write(frame: pd.DataFrame, out: Path) -> None:
     if out.suffix.lower() == ".csv":
         cells = _cells(frame)
-        write_csv(out, list(frame), cells, bom=not "".join(map(str, cells.ravel())).isascii())
+        write_csv(out, list(frame), cells, bom=needs_bom(cells.ravel()))
         return
     with atomic_file(out) as partial:
         if out.suffix.lower() == ".parquet":

@@ -12,8 +12,8 @@ def cross_counts(
     rows: np.ndarray, row_classes: list[str], columns: np.ndarray, column_classes: list[str]
 ) -> np.ndarray:
     counts = np.zeros((len(row_classes), len(column_classes)), dtype=int)
-    row_codes = codes_of(np.array(row_classes, dtype=object), rows)
-    np.add.at(counts, (row_codes, codes_of(np.array(column_classes, dtype=object), columns)), 1)
+    row_codes = codes_of(row_classes, rows)
+    np.add.at(counts, (row_codes, codes_of(column_classes, columns)), 1)
     return counts
 
 

@@ -72,11 +72,7 @@ def _predict(
     fitted: Fitted, data: LabelledData, rows: np.ndarray, seconds: float
 ) -> tuple[pd.DataFrame, float]:
     prediction = fitted.predict(data.rows(rows))
-    scored = (
-        prediction.probabilities,
-        data.y[rows],
-        [np.array(n, dtype=object) for n in data.class_names],
-    )
+    scored = prediction.probabilities, data.y[rows], data.class_names
     columns = {
         "id": data.ids[rows],
         "a": prediction.labels[:, 0],

@@ -75,8 +75,8 @@ class Fitted:
         return np.asarray(self.estimator.predict(self.scaler.transform(X)), dtype=object)
 
     def predict(self, X: np.ndarray) -> Prediction:
-        estimator, labels, X = self.estimator, self.labels(X), self.scaler.transform(X)
-        names, rows = [np.array(n, dtype=object) for n in self.class_names], np.arange(len(X))
+        estimator, names, X = self.estimator, self.class_names, self.scaler.transform(X)
+        labels, rows = np.asarray(estimator.predict(X), dtype=object), np.arange(len(X))
         codes = [codes_of(names[i], labels[:, i]) for i in (0, 1)]
         probabilities = [one_hot(codes[i], len(names[i])) for i in (0, 1)]
         if hasattr(estimator, "predict_proba"):

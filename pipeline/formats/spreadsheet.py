@@ -26,10 +26,14 @@ def write_rows(file: IO[str], header: Sequence[str], rows: Iterable[Iterable[Any
     writer.writerows(map(as_text, row) for row in rows)
 
 
+def needs_bom(cells: Iterable[Any]) -> bool:
+    """Excel reads UTF-8 as such only after a byte order mark; plain ASCII does without."""
+    return not all(str(cell).isascii() for cell in cells)
+
+
 def write_csv(
     path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]], *, bom: bool = False
 ) -> None:
-    """Excel reads UTF-8 as such only with a `bom`."""
     with (
         atomic_file(path) as partial,
         partial.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file,

@@ -15,7 +15,10 @@ PARAMS_FILE = Path("params.yaml")
 
 
 def in_workspace() -> bool:
-    """A saved model may be used in another project, whose params.yaml is not ours."""
+    """A saved model may be used in another project, whose params.yaml is not ours.
+
+    The file is not parsed, so that ours is recognised, and its fault reported, when it is broken.
+    """
     return (
         PARAMS_FILE.exists()
         and b"datasets" in (text := PARAMS_FILE.read_bytes())

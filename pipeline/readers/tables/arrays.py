@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.D
 def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
     import arff
 
-    content = arff.loads(read_text(path, form.encoding))
+    content = arff.load(StringIO(read_text(path, form.encoding), newline=None))
     return _numbered(
         pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     )
