@@ -4,6 +4,7 @@ import lzma
 import shutil
 import stat
 import tarfile
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -20,6 +21,8 @@ from pipeline.patterns import PathPattern, normal_path
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_MEMBERS = 5_000_000
+_SERVER_SCRIPTS = (".php", ".asp", ".aspx", ".cgi", ".jsp")
+_UTF8_FLAG = 0x800
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError)
 
 
@@ -32,8 +35,9 @@ class _Member:
 
 
 def is_archive(name: str, file: Path) -> bool:
-    """By name, or by content where the address has no extension."""
-    if Path(name).suffix:
+    """By name, or by content where the address has no file type, as in `v1.0` or `get.php`."""
+    suffix = Path(name).suffix.lower()
+    if suffix[1:2].isalpha() and suffix not in _SERVER_SCRIPTS:
         return name.lower().endswith(SUFFIXES)
     return zipfile.is_zipfile(file) or tarfile.is_tarfile(file)
 
@@ -64,7 +68,7 @@ def _members(archive: Path) -> Iterator[Iterator[_Member]]:
         with zipfile.ZipFile(archive) as zipped:
             yield (
                 _Member(
-                    m.filename,
+                    _zip_name(m),
                     m.file_size,
                     not stat.S_ISLNK(m.external_attr >> 16),
                     partial(zipped.open, m),
@@ -79,6 +83,23 @@ def _members(archive: Path) -> Iterator[Iterator[_Member]]:
                 for m in tar
                 if not m.isdir()
             )
+
+
+def _zip_name(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without saying so, and zipfile reads those as CP437."""
+    if member.flag_bits & _UTF8_FLAG:
+        return member.filename
+    try:
+        return member.filename.encode("cp437").decode()
+    except UnicodeEncodeError:  # zipfile found the name in a Unicode field
+        return member.filename
+    except UnicodeDecodeError:
+        warnings.warn(
+            "The zip does not say how its file names are encoded. If labels look garbled, unpack "
+            "it yourself and set `path` to the folder.",
+            stacklevel=1,
+        )
+        return member.filename
 
 
 def _checked(members: Iterator[_Member], max_bytes: float) -> dict[str, _Member]:

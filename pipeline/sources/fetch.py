@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.errors import UserError
+from pipeline.console import warn
+from pipeline.errors import UserError, examples
 from pipeline.files import atomic_folder, file_sha256, list_files
 from pipeline.imports import call_user_code
 from pipeline.params.schema import Source
@@ -31,9 +32,7 @@ def fetch_source(name: str, source: Source, target: Path) -> str:
         elif source.url:
             _copy_from(source.url, name, source, folder)
         if source.select:
-            selected = set(map(str, call_user_code(source.select, folder)))
-            for unwanted in set(list_files(folder)) - selected:
-                (folder / unwanted).unlink()
+            _keep_selected(source.select, folder)
         digest = folder_digest(folder)
         if source.digest and digest != source.digest:
             raise UserError(
@@ -42,6 +41,21 @@ def fetch_source(name: str, source: Source, target: Path) -> str:
                 "files, put their digest in params.yaml."
             )
     return digest
+
+
+def _keep_selected(select: str, folder: Path) -> None:
+    # Users may return paths below the folder, or paths that begin with it.
+    folder = folder.absolute()
+    files = {folder / name for name in list_files(folder)}
+    selected = {folder / path for path in call_user_code(select, folder) or ()}
+    if not selected & files:
+        raise UserError(
+            f"{select} keeps no file. It must return paths like {examples(list_files(folder))}."
+        )
+    if unknown := sorted(path.name for path in selected if not path.is_file()):
+        warn(f"{select} names {examples(unknown)}, which the source has no file for.")
+    for unwanted in files - selected:
+        unwanted.unlink()
 
 
 def _copy_from(url: str, name: str, source: Source, folder: Path) -> None:

@@ -133,3 +133,28 @@ def test_the_samples_are_the_same_every_time(here, sample, n_pairs):
     )
     assert first == second
     assert len(list_files(here / "a")) == n_pairs
+
+
+@pytest.mark.parametrize("name", ["v1.0", "download.php", "latest"])
+def test_an_archive_is_known_by_its_content_where_the_address_has_no_type(server, name):
+    fetch(server, whole(zipped()), name=name, include=["README"])
+    assert list_files(Path("raw/clips")) == ["README"]
+
+
+def test_zip_names_in_undeclared_encodings(server):
+    plain = zipped({"??koda/1.txt": b"1", "Audi/1.txt": b"2"})
+    fetch(server, whole(plain.replace(b"??koda", "Škoda".encode())), name="a.zip")
+    assert list_files(Path("raw/clips")) == ["Audi/1.txt", "Škoda/1.txt"]
+    with pytest.warns(UserWarning, match="look garbled"):
+        fetch(server, whole(plain.replace(b"??koda", "楷koda".encode("gbk"))), name="a.zip")
+
+
+def test_select_may_return_whole_paths_but_must_keep_a_file(server):
+    Path("choice.py").write_text(
+        "def clips(folder):\n    return folder.glob('*/*.wav')\n"
+        "def typo(folder):\n    return ['a.wav']\n"
+    )
+    fetch(server, whole(tarball()), select="choice:clips")
+    with pytest.raises(UserError, match="keeps no file"):
+        fetch(server, whole(tarball()), select="choice:typo")
+    assert list_files(Path("raw/clips")) == ["recordings/a.wav"]
