@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -103,4 +104,11 @@ def read_table_features(
 ) -> TableFeatures:
     options = table_options(settings)
     table = open_feature_table(path, options, label_columns)
-    return table_features(table, options, feature_columns(table, options, label_columns))
+    found = table_features(table, options, feature_columns(table, options, label_columns))
+    counts_rows = [len(v) > 10 and (np.diff(v) == 1).all() for v in found.values.T]
+    if any(counts_rows):
+        warn(
+            f"{path}: {examples(compress(found.columns, counts_rows))} count the rows, which gives "
+            "the labels away if the table is sorted. List them in `drop`, or set `id`."
+        )
+    return found

@@ -15,7 +15,7 @@ from pipeline.labels.matching import FileMatcher
 from pipeline.params.labels import Join
 from pipeline.params.schema import Dataset
 from pipeline.patterns import PathPattern
-from pipeline.readers.tables.grid import clean
+from pipeline.readers.tables.grid import clean, numbered
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
 
@@ -61,7 +61,9 @@ class Columns:
         column = Table(Path(self.dataset.path), self.frame[[name]])
         if table:
             column.cells.attrs = table.cells.attrs
-        return pd.Series(column.floats(name, (table or column).decimal_mark()), self.frame.index)
+        source = table or column
+        mark = source.decimal_mark([name, *source.numeric_columns()])
+        return pd.Series(column.floats(name, mark), self.frame.index)
 
     def _from_feature_table(self) -> None:
         options = table_options(self.dataset.features.model_dump())
@@ -97,7 +99,7 @@ class Columns:
             raise UserError(
                 f"{import_path} must return a pandas DataFrame, not {type(rows).__name__}."
             )
-        return Table(Path(import_path), rows.set_axis(range(1, len(rows) + 1)).rename(columns=str))
+        return Table(Path(import_path), numbered(rows))
 
     def _by_file(self, tables: list[Table]) -> None:
         names = list(self._take(tables[0]))

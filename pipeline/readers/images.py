@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from pipeline.errors import UnusableFileError
+from pipeline.readers.media import CAMERA_RAW
 
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
@@ -22,6 +23,9 @@ def read_image(
     path: Path, needed_side: int | None = None, swap_red_blue: bool = False
 ) -> Image.Image:
     """A large JPEG is decoded at reduced size, keeping both sides at twice `needed_side`."""
+    if path.suffix.lower() in CAMERA_RAW:
+        # Many are TIFF files, of which Pillow would read the thumbnail.
+        raise UnusableFileError("camera raw file")
     too_large = f"more than {MAX_PIXELS:,} pixels; scale it down"
     try:
         with Image.open(path, formats=FORMATS) as image:

@@ -6,17 +6,20 @@ from pathlib import Path
 from pipeline.errors import UserError
 from pipeline.files import list_files
 
+CAMERA_RAW = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
+_OTHER_IMAGES = (".heic", ".heif", ".jxl", ".jp2", *CAMERA_RAW)
+_OTHER_AUDIO = (".m4a", ".aac", ".wma", ".amr")
+# These count as items, so that they are reported as skipped rather than passed over.
+NEEDS_CONVERSION = {*_OTHER_IMAGES, *_OTHER_AUDIO}
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp"),
-    *(".avif", ".ppm", ".pgm", ".pbm"),
-    *(".heic", ".heif", ".jxl", ".jp2", ".dng", ".cr2", ".nef", ".arw"),
+    *(".avif", ".ppm", ".pgm", ".pbm", ".pnm"),
+    *_OTHER_IMAGES,
 )
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf"),
-    *(".m4a", ".aac", ".wma", ".amr"),
+    *_OTHER_AUDIO,
 )
-# These count as items, so that they are reported as skipped rather than passed over.
-NEEDS_CONVERSION = {*IMAGE_SUFFIXES[-8:], *AUDIO_SUFFIXES[-4:]}
 
 
 def with_suffix(names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:

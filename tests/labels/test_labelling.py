@@ -167,3 +167,10 @@ def test_bins_use_the_decimal_mark_of_the_whole_table():
         ["1.wav", "2.wav"], labels, "file_name;price;side;kg\n1.wav;90;p;0,5\n2.wav;12.500;q;1,5\n"
     )
     assert result.frame["a"].tolist() == ["0 to 100", "100 to 30000"]
+
+
+def test_a_comma_in_a_column_of_words_does_not_decide_the_decimal_mark():
+    table = 'file_name,kg,side,sizes\n1.wav,1.250,p,"38,40"\n2.wav,2.500,q,S\n3.wav,1.750,q,M\n'
+    labels = "table: labels.csv, a: {column: kg, bins: [0, 2, 1000, 5000]}, b: side"
+    result = label(["1.wav", "2.wav", "3.wav"], labels, table)
+    assert result.frame["a"].tolist() == ["0 to 2", "2 to 1000", "0 to 2"]

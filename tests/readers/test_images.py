@@ -120,3 +120,12 @@ def test_items_are_told_from_clutter_and_from_each_other(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "a/loop").symlink_to(tmp_path)
     assert list(find_items(tmp_path, IMAGE_SUFFIXES)) == wanted
+
+
+def test_a_raw_files_thumbnail_is_not_taken_for_the_picture(tmp_path):
+    picture().save(tmp_path / "a.DNG", "TIFF")
+    picture().save(tmp_path / "b.pnm")
+    assert list(find_items(tmp_path, IMAGE_SUFFIXES)) == ["a.DNG", "b.pnm"]
+    assert read_image(tmp_path / "b.pnm").size == picture().size
+    with pytest.raises(UnusableFileError, match="camera raw"):
+        read_image(tmp_path / "a.DNG")

@@ -225,3 +225,20 @@ def test_a_short_row_is_pointed_out(tmp_path, capsys):
 def test_row_numbers_are_no_features(tmp_path):
     (tmp_path / "t.csv").write_text(",Unnamed: 0,Unnamed: 0.1,index,x\n0,0,0,0,5\n1,1,1,1,6\n")
     assert read_table_features(tmp_path / "t.csv", {"extractor": "table"}, []).columns == ["x"]
+
+
+def test_a_header_may_leave_a_column_unnamed(tmp_path):
+    table = table_of(tmp_path, "Cars,2026\nf1,,f2,brand\n0,5,0,Audi\n1,6,2,BMW\n")
+    assert table.columns == ["f1", "Unnamed column 2", "f2", "brand"]
+
+
+def test_arff_with_carriage_returns(tmp_path):
+    write_arff(pd.DataFrame({"brand": BRANDS, "size": SIZES}), tmp_path / "t.arff")
+    content = (tmp_path / "t.arff").read_bytes().replace(b"\n", b"\r")
+    assert_clean(table_of(tmp_path, content, "t.arff"))
+
+
+def test_a_feature_that_counts_the_rows_is_named(tmp_path, capsys):
+    table_of(tmp_path, "No,f\n" + "".join(f"{row + 5},{row % 3}\n" for row in range(20)))
+    read_table_features(tmp_path / "t.csv", {}, [])
+    assert "'No' count the rows" in capsys.readouterr().err

@@ -12,7 +12,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.encoding import read_text
-from pipeline.readers.tables.grid import header_key
+from pipeline.readers.tables.grid import header_key, numbered
 
 # What `dsml export` stores beside the per-row arrays.
 _NOT_PER_ROW = ("columns", "classes_a", "classes_b")
@@ -20,14 +20,14 @@ _NOT_PER_ROW = ("columns", "classes_a", "classes_b")
 
 def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
     frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    return _numbered(frame.reset_index(drop=not any(frame.index.names)))
+    return numbered(frame.reset_index(drop=not any(frame.index.names)))
 
 
 def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
     import arff
 
     content = arff.load(StringIO(read_text(path, form.encoding), newline=None))
-    return _numbered(
+    return numbered(
         pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     )
 
@@ -74,8 +74,4 @@ def _from_arrays(
             headers = [str(header).strip() for header in names]
         columns += zip(headers, matrix.T, strict=True)
     frame = pd.DataFrame({place: values for place, (_, values) in enumerate(columns)})
-    return _numbered(frame.set_axis([header for header, _ in columns], axis=1))
-
-
-def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
+    return numbered(frame.set_axis([header for header, _ in columns], axis=1))

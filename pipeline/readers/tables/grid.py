@@ -37,6 +37,10 @@ def has_columns(cells: Iterable[str], wanted: Collection[str]) -> bool:
     return bool(wanted) and set(map(header_key, wanted)) <= set(map(header_key, cells))
 
 
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
+
+
 def to_frame(path: Path, rows: Iterable[NumberedRow], wanted: Collection[str]) -> pd.DataFrame:
     """Skip titles and empty rows. The index holds each row's number in the file."""
     cleaned = ((number, list(map(clean, cells))) for number, cells in rows)
@@ -77,9 +81,11 @@ def _header_position(head: list[list[str]], wanted: Collection[str]) -> int:
     widths = [sum(map(bool, cells)) for cells in head]
     tally = Counter(width for width in widths if width > 1) or Counter(widths)
     usual = max(tally, key=lambda width: (tally[width], width))
-    # A saved index has no name, which leaves the first cell of the header empty.
+    # A header may leave a few columns unnamed, as it does a saved index; a title ends early.
     return next(
-        p for p, width in enumerate(widths) if width + (not head[p][0] and width > 1) >= usual
+        position
+        for position, (cells, width) in enumerate(zip(head, widths, strict=True))
+        if width > usual / 2 and any(cells[usual - 1 :])
     )
 
 

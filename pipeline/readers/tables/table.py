@@ -66,6 +66,12 @@ class Table:
         cells = self._numeric_text(name)
         return bool(is_number(cells.head(20)).any() or is_number(cells).any())
 
+    def numeric_columns(self) -> list[str]:
+        """Those that hold mostly numbers; a stray `38,40` among words says nothing of decimals."""
+        return [
+            n for n in self.columns if self.columns.count(n) == 1 and self._is_mostly_numbers(n)
+        ]
+
     def numbers(self, names: Sequence[str], remedy: str, allow_missing: bool = False) -> np.ndarray:
         """Return rows × `names` as floats, with NaN for a missing cell if those are allowed."""
         decimal = self.decimal_mark(names)
@@ -78,13 +84,10 @@ class Table:
             values[:, place] = np.where(bad, np.nan, column)
         return values
 
-    def decimal_mark(self, names: Sequence[str] | None = None) -> str:
-        """As the columns `names` show it; by default, all that hold numbers."""
+    def decimal_mark(self, names: Sequence[str]) -> str:
+        """As the columns `names` show it."""
         if self.decimal:
             return self.decimal
-        names = names or [
-            n for n in self.columns if self.columns.count(n) == 1 and self.holds_numbers(n)
-        ]
         texts = {n: self._numeric_text(n) for n in names if not self._has_numeric_type(n)}
         written = {name: cells[~self._is_stored_number(cells)] for name, cells in texts.items()}
         # Semicolons come from places where a point may well mark thousands.
@@ -103,6 +106,12 @@ class Table:
 
     def _has_numeric_type(self, name: str) -> bool:
         return is_numeric_dtype(self.cells[self.find(name)])
+
+    def _is_mostly_numbers(self, name: str) -> bool:
+        if self._has_numeric_type(name):
+            return True
+        cells = self._numeric_text(name)
+        return bool(is_number(cells[cells != ""]).mean() > 0.5)
 
     def _is_stored_number(self, cells: pd.Series) -> np.ndarray:
         """Outside delimited text, true numbers sit among the text, and always have a point."""
