@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -20,13 +20,16 @@ def _syntax(file: Path) -> ast.Module:
     return ast.parse(file.read_bytes())
 
 
-def _imports(file: Path) -> Iterator[str]:
-    for node in ast.walk(_syntax(file)):
+def imported_names(syntax: ast.Module, package: Sequence[str] = ()) -> Iterator[str]:
+    """Every dotted name that may be a module; `package` is where relative imports start."""
+    for node in ast.walk(syntax):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) + 1 - node.level] if node.level else ()
+            parts = [*above, *filter(None, [node.module])]
+            yield ".".join(parts)
+            yield from (".".join([*parts, alias.name]) for alias in node.names)
 
 
 def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[str, Path]:
@@ -37,7 +40,7 @@ def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[s
         module = waiting.pop()
         if module not in found and not module.startswith(ignore) and (file := module_file(module)):
             found[module] = file
-            waiting += _imports(file)
+            waiting += imported_names(_syntax(file))
     return dict(sorted(found.items()))
 
 

@@ -1,11 +1,14 @@
 """Users' own code, named by import path."""
 
+import ast
 import inspect
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from pipeline.code import imported_names
 from pipeline.errors import UserError
 
 
@@ -27,7 +30,7 @@ def load_object(import_path: str) -> Any:
 
 
 def source_files(import_path: str) -> list[Path]:
-    """The file that defines a user's own object, and those beside it that it imports at the top."""
+    """The file that defines a user's own object, and those beside it that it imports."""
     home = inspect.getmodule(load_object(import_path))
     if home is None or not getattr(home, "__file__", None):
         return []
@@ -38,7 +41,23 @@ def source_files(import_path: str) -> list[Path]:
             is_own = file.is_relative_to(folder) and "site-packages" not in file.parts
             if other and is_own and other not in modules:
                 modules.append(other)
-    return [Path(str(module.__file__)) for module in modules]
+    files = [Path(str(module.__file__)) for module in modules]
+    # A constant does not say where it came from, so the import statements are followed too.
+    for file in files if "site-packages" not in folder.parts else ():
+        files += sorted(set(_imported_files(file, folder)) - set(files))
+    return files
+
+
+def _imported_files(file: Path, folder: Path) -> Iterator[Path]:
+    try:
+        syntax = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # compiled, or broken and reported when it is imported
+        return
+    for name in filter(None, imported_names(syntax, file.relative_to(folder).parts[:-1])):
+        place = folder
+        for part in name.split("."):  # importing a module runs its packages too
+            place /= part
+            yield from filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py"))
 
 
 def files_among(options: dict[str, Any]) -> list[Path]:

@@ -13,11 +13,10 @@ from dsml.labels import codes_of
 from pipeline.console import warn
 from pipeline.errors import UserError
 from pipeline.evaluation.fitting import Fitted
-from pipeline.extraction.transformer import features_of
+from pipeline.extraction.engine import features_of
 from pipeline.extractors.base import Extractor
 from pipeline.extractors.registry import make_extractor
 from pipeline.extractors.table import table_features, table_options
-from pipeline.files import json_sha256
 from pipeline.formats.model import read_model
 from pipeline.readers.media import find_items
 from pipeline.readers.tables.read import read_table
@@ -67,7 +66,12 @@ class Model:
         return self._predict_files(given)
 
     def predict_features(self, X: Any) -> pd.DataFrame:
-        """Predict for unscaled feature rows, in the column order of training."""
+        """Predict for unscaled feature rows: a DataFrame by name, an array in training's order."""
+        if isinstance(X, pd.DataFrame):
+            if set(self.meta["columns"]) <= set(X.columns):
+                X = X[self.meta["columns"]]
+            elif shared := [name for name in X.columns if name in self.meta["columns"]]:
+                warn(f"only {len(shared):,} columns have training's names; all are read by place.")
         X = np.asarray(X, dtype=self.meta["dtype"])
         if X.ndim != 2 or X.shape[1] != len(self.fitted.scaler.fill):
             raise UserError(
@@ -121,19 +125,17 @@ class Model:
         return frame.assign(problem=[skipped.get(id_, "") for id_ in files])
 
     def _extractor(self) -> Extractor:
-        settings = (
-            self.meta["features"] | {"device": "auto"}
-            if "device" in self.meta["features"]
-            else self.meta["features"]
-        )
+        settings, identity = self.meta["features"], self.meta["identity"]
+        if "device" in settings and "device" not in identity:
+            settings = settings | {"device": "auto"}
         try:
             extractor = make_extractor(
                 settings | self.options, allow_own_code=settings["extractor"] in self.trust
             )
-            now, then = extractor.identity(), self.meta["identity"]
+            changed = extractor.changes_since(identity)
         except UserError as error:
             raise UserError(f"{self.path}: {error}") from error
-        if changed := [key for key in then if json_sha256(now.get(key)) != json_sha256(then[key])]:
+        if changed:
             raise UserError(
                 f"{self.path} was trained on other features than {extractor.name} gives here: "
                 f"its {', '.join(changed)} changed. Restore that, or train again."

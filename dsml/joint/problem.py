@@ -22,7 +22,6 @@ class Problem:
     X: np.ndarray
     targets: list[np.ndarray]
     sizes: list[int]
-    seen_pairs: np.ndarray  # places in the flattened A × B grid
     groups: np.ndarray
     held_out: list[np.ndarray]  # the rows of each group that is scored without itself
     spare_rows: np.ndarray  # all others, shuffled
@@ -48,7 +47,7 @@ class Problem:
         held_out = members[: min(max(enough, MIN_HELD_OUT_GROUPS), available)]
         spare = rng.permutation(np.setdiff1d(np.arange(len(X)), np.concatenate(held_out)))
         tasks = [*codes.T, pairs], [*sizes, len(seen)]
-        return cls(X, *tasks, seen, groups, held_out, spare, is_wide)
+        return cls(X, *tasks, groups, held_out, spare, is_wide)
 
     @property
     def held_out_rows(self) -> np.ndarray:

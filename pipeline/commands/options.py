@@ -10,6 +10,8 @@ from pipeline.errors import UserError
 from pipeline.files import is_within
 from pipeline.params.load import in_workspace, load_params
 
+TEXT_OPTIONS = ("delimiter", "decimal", "encoding", "sheet", "id", "weights", "revision")
+
 
 def split_assignment(flag: str, text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
@@ -25,6 +27,10 @@ def parse_options(assignments: list[str] | None) -> dict[str, Any]:
         try:
             options[key] = YAML(typ="safe", pure=True).load(value)
         except YAMLError:
+            options[key] = value
+        # To YAML, `|` is an empty text, `#` a comment and `01` a number.
+        is_text = isinstance(options[key], str) and options[key]
+        if key in TEXT_OPTIONS and not is_text and value not in ("", "null", "~"):
             options[key] = value
     return options
 

@@ -27,6 +27,7 @@ BASE_LEARNERS = {
 }
 # The others take features as given, as in the paper; these two do not learn from unscaled ones.
 STANDARDISED_BY_DEFAULT = ("bpmll", "ranksvm")
+# Not imported, or an edit of the joint model would re-run every method.
 _JOINT_SCORERS = ("kernel", "trees")
 
 
@@ -47,6 +48,11 @@ def make_estimator(settings: dict[str, Any], seed: int) -> Any:
     estimator = _construct(_import_path(settings["method"], METHODS, "method"), options)
     if getattr(estimator, "random_state", 0) is None:
         estimator.random_state = seed
+    elif not hasattr(estimator, "random_state") and hasattr(estimator, "get_params"):
+        # A wrapper without a seed of its own cannot seed the learners inside it.
+        for key, value in estimator.get_params().items():
+            if key.endswith("__random_state") and value is None:
+                estimator.set_params(**{key: seed})
     return estimator
 
 

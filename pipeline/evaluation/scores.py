@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-MEASURES = ("accuracy_a", "accuracy_b", "accuracy_all")
+from dsml.metrics import MEASURES
 
 
 def accuracies(correct: np.ndarray, fold: np.ndarray) -> dict[str, dict[str, float]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
@@ -81,6 +82,13 @@ def extract_files(
     result.hashes = {id_: sha for id_, sha in result.hashes.items() if sha not in failures}
     result.warn_about_audio()
     return result
+
+
+def features_of(extractor: Extractor, files: dict[str, Path]) -> tuple[np.ndarray, dict[str, str]]:
+    """Return a row for each usable file, in order, and the reasons for the others."""
+    with TemporaryFile() as scratch:
+        result = extract_files(extractor, files, scratch)
+        return np.array(list(result.rows())), result.skipped
 
 
 def _take_cached(

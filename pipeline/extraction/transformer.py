@@ -1,23 +1,14 @@
 """Extractors as scikit-learn transformers over paths."""
 
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from pipeline.errors import UserError
-from pipeline.extraction.engine import extract_files
-from pipeline.extractors.base import Extractor
+from pipeline.extraction.engine import features_of
 from pipeline.extractors.registry import make_extractor
-
-
-def features_of(extractor: Extractor, files: dict[str, Path]) -> tuple[np.ndarray, dict[str, str]]:
-    """Return a row for each usable file, in order, and the reasons for the others."""
-    with TemporaryFile() as scratch:
-        result = extract_files(extractor, files, scratch)
-        return np.array(list(result.rows())), result.skipped
 
 
 class FeatureExtractor(TransformerMixin, BaseEstimator):

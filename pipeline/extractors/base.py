@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pipeline.files import json_sha256
 from pipeline.parallel import Locally
 from pipeline.params.base import Block, parse_block
 
@@ -38,6 +39,11 @@ class Extractor:
     def identity(self) -> dict[str, Any]:
         """Everything that decides the numbers, and nothing else."""
         return {"kind": type(self).__name__, "version": self.version, **self.preprocessing()}
+
+    def changes_since(self, identity: dict[str, Any]) -> list[str]:
+        """The keys in which a stored identity differs."""
+        now = self.identity()
+        return [key for key in identity if json_sha256(now.get(key)) != json_sha256(identity[key])]
 
     def settings(self) -> dict[str, Any]:
         """A `features` block that rebuilds this extractor from any folder."""

@@ -50,6 +50,11 @@ class OwnExtractor(Extractor):
             "source": list(map(file_sha256, files)),
         }
 
+    def changes_since(self, identity: dict[str, Any]) -> list[str]:
+        # A model of format 1 may list only some of the source files.
+        intact = set(identity.get("source", ())) <= set(self.identity()["source"])
+        return [key for key in super().changes_since(identity) if key != "source" or not intact]
+
     def shard_size(self) -> int:
         return 8
 

@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipeline.evaluation.scores import MEASURES
+from dsml.metrics import MEASURES
 from pipeline.report.results import MethodResult
 
 TITLES = ("Accuracy on A", "Accuracy on B", "Both labels")

@@ -4,7 +4,7 @@ import csv
 from functools import cache
 from pathlib import Path
 
-from pipeline.evaluation.scores import MEASURES
+from dsml.metrics import MEASURES
 
 ASSETS = Path(__file__).with_name("assets")
 

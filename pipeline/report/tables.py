@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dsml.metrics import calibration_error
-from pipeline.evaluation.scores import MEASURES, accuracies, paired_difference
+from dsml.metrics import MEASURES, calibration_error
+from pipeline.evaluation.scores import accuracies, paired_difference
 from pipeline.report.published import published
 from pipeline.report.results import Results
 

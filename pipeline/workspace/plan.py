@@ -54,8 +54,9 @@ class Plan:
         self._stage("report", "", params.model_dump(mode="json"))
 
     def _extract(self, name: str, dataset: Dataset) -> None:
-        settings = dataset.features.model_dump(exclude={"device"})
         extractor = dataset.features.extractor
+        is_own = is_import_path(extractor)
+        settings = dataset.features.model_dump(exclude=None if is_own else {"device"})
         if dataset.is_table:
             extra: dict[str, Any] = {"not_features": sorted(set(dataset.labels.own_columns()))}
         else:
@@ -65,8 +66,8 @@ class Plan:
             name,
             settings | extra,
             modules=implementing_modules(extractor),
-            own=[extractor] if is_import_path(extractor) else [],
-            files=files_among(settings) if is_import_path(extractor) else _local_weights(settings),
+            own=[extractor] if is_own else [],
+            files=files_among(settings) if is_own else _local_weights(settings),
         )
 
     def _table(self, name: str, dataset: Dataset) -> None:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.commands.options import parse_options
 from pipeline.errors import UserError
 from pipeline.evaluation.methods import make_estimator, scaling_of
 from pipeline.params.load import load_params
@@ -160,3 +161,14 @@ def test_a_linked_subfolder_is_read_with_a_warning(here, clips, capsys):
     write_params({"voices": clips_block()})
     run_stages("extract voices")
     assert re.search(r"(?s)DVC does not see.*12 × 19", capsys.readouterr().err)
+
+
+def test_the_seed_reaches_a_learner_inside_a_wrapper_from_elsewhere():
+    block = {"method": "sklearn.multioutput:MultiOutputClassifier", "estimator": "extra_trees"}
+    assert make_estimator(block, 7).estimator.random_state == 7
+
+
+def test_options_that_hold_text_stay_as_typed():
+    typed = ["delimiter=|", "sheet=01", "id=#", "revision=1234", "encoding=null", "bands=12"]
+    assert list(parse_options(typed).values()) == ["|", "01", "#", "1234", None, 12]
+    assert parse_options([r'delimiter="\t"']) == {"delimiter": "\t"}

@@ -214,3 +214,31 @@ def test_own_code_is_trusted_in_its_workspace_and_elsewhere_on_request(here):
     assert (
         trusted["b"][0] == json.loads(Path("out.jsonl").read_text())["b"] == clip.name.split("_")[1]
     )
+
+
+def test_a_frame_of_features_is_matched_by_column_name(rows):
+    train({"method": "mlknn"})
+    model, frame = load_model(MODEL), pd.DataFrame(rows).add_prefix("f")
+    pd.testing.assert_frame_equal(
+        model.predict_features(frame.iloc[:, ::-1]), model.predict_features(rows)
+    )
+
+
+def test_an_own_extractor_is_bound_to_its_options_and_all_its_modules(here):
+    Path("gains.py").write_text("GAIN = 1\n")
+    Path("loudness.py").write_text(
+        "import soundfile\nfrom gains import GAIN\n\n"
+        "def spread(path, device):\n    return [GAIN * soundfile.read(path)[0].std(), "
+        "len(device)]\n"
+    )
+    clip = next(write_clips(here / "clips").iterdir())
+    features = {"extractor": "loudness:spread", "device": "cpu"}
+    write_params({"rows": clips_block(features=features, train="mlknn")}, {"mlknn": {}})
+    prepare("rows")
+    run_stages("train rows")
+    model, older = (load_model(MODEL, trust=["loudness:spread"]) for _ in range(2))
+    del older.meta["identity"]["source"][1:]
+    pd.testing.assert_frame_equal(older.predict(clip), model.predict(clip))
+    Path("gains.py").write_text("GAIN = 1000\n")
+    with pytest.raises(UserError, match="its source changed"):
+        model.predict(clip)
