@@ -15,7 +15,7 @@ from pipeline.extractors.weights import Weights, locate_weights
 from pipeline.params.base import Block
 
 # On a CPU, one small batch per core stays in cache and beats one large batch on all cores.
-CPU_BATCH = 4
+CPU_BATCH = 8
 GPU_BATCH = 64
 
 

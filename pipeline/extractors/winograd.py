@@ -20,15 +20,17 @@ def _evaluation(n_coefficients: int) -> torch.Tensor:
     return torch.cat([torch.vander(_POINTS, n_coefficients, increasing=True), at_infinity])
 
 
-def _on_both_axes(matrix: torch.Tensor) -> torch.Tensor:
-    return torch.kron(matrix.contiguous(), matrix.contiguous()).float()
-
-
-_FILTER = _on_both_axes(_evaluation(3))
-_INPUT = _on_both_axes(_evaluation(TILE).inverse().T)
-_OUTPUT = _on_both_axes(_evaluation(STEP).T)
+_FILTER = _evaluation(3).float()
+_INPUT = _evaluation(TILE).inverse().T.float().contiguous()
+_OUTPUT = _evaluation(STEP).T.float().contiguous()
 # The product at the point (1, 1) goes into every output once, so it can carry the bias.
 _BIAS_PLACE = TILE + 1
+
+
+def _on_both_axes(matrix: torch.Tensor, squares: torch.Tensor) -> torch.Tensor:
+    """Multiply along the two leading axes of `squares`; all others come out as one."""
+    new_side, side = matrix.shape
+    return matrix @ (matrix @ squares.reshape(side, -1)).view(new_side, side, -1)
 
 
 class WinogradConv2d(nn.Conv2d):
@@ -37,8 +39,10 @@ class WinogradConv2d(nn.Conv2d):
     def __init__(self, plain: nn.Conv2d) -> None:
         super().__init__(plain.in_channels, plain.out_channels, 3, padding=1, device="meta")
         self.weight, self.bias = plain.weight, plain.bias
-        taps = plain.weight.detach().permute(2, 3, 1, 0).reshape(9, -1)
-        self.filters = (_FILTER @ taps).view(TILE**2, self.in_channels, self.out_channels)
+        taps = plain.weight.detach().permute(2, 3, 1, 0)
+        self.filters = _on_both_axes(_FILTER, taps).view(
+            TILE**2, self.in_channels, self.out_channels
+        )
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         count, _, height, width = images.shape
@@ -46,11 +50,11 @@ class WinogradConv2d(nn.Conv2d):
         margins = (0, 0, 1, 1 + STEP * columns - width, 1, 1 + STEP * rows - height)
         padded = nn.functional.pad(images.permute(0, 2, 3, 1), margins)
         tiles = padded.unfold(1, TILE, STEP).unfold(2, TILE, STEP).permute(4, 5, 0, 1, 2, 3)
-        values = (_INPUT @ tiles.reshape(TILE**2, -1)).view(TILE**2, -1, self.in_channels)
+        values = _on_both_axes(_INPUT, tiles).view(TILE**2, -1, self.in_channels)
         products = torch.bmm(values, self.filters)
         if self.bias is not None:
             products[_BIAS_PLACE] += self.bias
-        outputs = (_OUTPUT @ products.view(TILE**2, -1)).view(STEP, STEP, count, rows, columns, -1)
+        outputs = _on_both_axes(_OUTPUT, products).view(STEP, STEP, count, rows, columns, -1)
         whole = outputs.permute(2, 3, 0, 4, 1, 5).reshape(count, STEP * rows, STEP * columns, -1)
         return whole[:, :height, :width].contiguous().permute(0, 3, 1, 2)
 
