@@ -21,7 +21,7 @@ class PlainRBFNetwork(ClassifierMixin, BaseEstimator):
         between = euclidean_distances(self.centers_)
         self.width_ = between.sum() / (len(between) * (len(between) - 1))
         targets = np.where(y[:, None] == self.classes_, 1.0, -1.0)
-        self.weights_ = lstsq(self._units(X), targets, lapack_driver="gelsy")[0]
+        self.weights_ = lstsq(self._units(X), targets)[0]
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
