@@ -22,6 +22,7 @@ from tests.support import (
     metrics,
     prepare,
     run_stages,
+    shell,
     table_block,
     write_clips,
     write_feature_table,
@@ -214,6 +215,12 @@ def test_own_code_is_trusted_in_its_workspace_and_elsewhere_on_request(here):
     assert (
         trusted["b"][0] == json.loads(Path("out.jsonl").read_text())["b"] == clip.name.split("_")[1]
     )
+
+
+def test_labels_that_the_locale_cannot_show_are_escaped(rows):
+    train({"method": "mlknn"})
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert r"\u6977" in shell("dsml", "predict", "rows", "rows.csv", env=ascii_only)
 
 
 def test_a_frame_of_features_is_matched_by_column_name(rows):
