@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from dsml.base import DualLabelClassifier, check_choice, check_count
+from dsml.base import DualLabelClassifier, check_choice, check_count, check_number
 from dsml.geometry import row_blocks
 from dsml.groups import identical_rows, merge_groupings
 from dsml.joint.combiner import (
@@ -40,11 +40,13 @@ class JointClassifier(DualLabelClassifier):
     forbidden_pairs : (a, b) pairs that get probability zero.
     max_rank : with more rows than this, the kernel takes its low-rank form.
     random_state : seeds the trees, the low-rank form and estimators that have no seed.
+    unseen_penalty : the log-odds that a pair loses for not occurring in training. By default it is
+        learnt; give 0 if you expect new pairs.
 
     Attributes
     ----------
     weights_ : what each scorer's A, B and pair scores count, three by three, then the frequency.
-    unseen_penalty_ : the log-odds that a pair loses for not occurring in training.
+    unseen_penalty_ : the penalty in use.
     pair_counts_ : training rows per pair, A × B.
     """
 
@@ -54,14 +56,18 @@ class JointClassifier(DualLabelClassifier):
         forbidden_pairs: Any = None,
         max_rank: int = 3000,
         random_state: Any = None,
+        unseen_penalty: float | None = None,
     ) -> None:
         self.estimators = estimators
         self.forbidden_pairs = forbidden_pairs
         self.max_rank = max_rank
         self.random_state = random_state
+        self.unseen_penalty = unseen_penalty
 
     def check_params(self) -> None:
         check_count("max_rank", self.max_rank)
+        if self.unseen_penalty is not None:
+            check_number("unseen_penalty", self.unseen_penalty, least=-100, most=100)
         if self.estimators is not None:
             if not isinstance(self.estimators, list | tuple) or not self.estimators:
                 raise ValueError("estimators must be a list with at least one entry.")
@@ -92,7 +98,8 @@ class JointClassifier(DualLabelClassifier):
         )
         terms = self._terms(scores, counts_without_group)
         weights = fit_weights(terms, pairs[problem.held_out_rows])
-        self.weights_, self.unseen_penalty_ = weights[:-1], float(weights[-1])
+        self.weights_, given = weights[:-1], self.unseen_penalty
+        self.unseen_penalty_ = float(weights[-1] if given is None else given)
         return self
 
     def predict_pair_proba(self, X: Any) -> np.ndarray:
@@ -184,7 +191,7 @@ class JointClassifier(DualLabelClassifier):
         return scorers
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({"unseen_penalty": None} | state)
         if "weights_" in state and "unseen_penalty_" not in state:
             # In version 1 of the model format, the frequency's weight covered unseen pairs too.
             lowest = relative_log_frequency(self.pair_counts_).min()

@@ -74,6 +74,18 @@ def test_pairs_that_do_not_occur_are_set_back_whatever_the_frequency_counts():
     assert 0 < grid[:, fitted.pair_counts_ == 0].sum(axis=1).mean() < 0.01
 
 
+def test_without_the_penalty_new_pairs_are_found_in_noisy_data():
+    features, y = blobs(900, 20, noise=1.5, sizes=(4, 3))
+    unseen = (y == [1, 2]).all(axis=1)
+    learnt, without = (
+        kernel_only(unseen_penalty=penalty)
+        .fit(features[~unseen], y[~unseen])
+        .score(features[unseen], y[unseen])
+        for penalty in (None, 0)
+    )
+    assert without > learnt + 0.3
+
+
 def test_forbidden_pairs_are_never_predicted():
     fitted = kernel_only(forbidden_pairs=[(0, 1), (2, 0)]).fit(X[TRAIN], Y[TRAIN])
     grid = fitted.predict_pair_proba(X[TEST])
