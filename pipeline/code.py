@@ -32,6 +32,12 @@ def imported_names(syntax: ast.Module, package: Sequence[str] = ()) -> Iterator[
             yield from (".".join([*parts, alias.name]) for alias in node.names)
 
 
+@cache
+def _imported_modules(file: Path) -> list[str]:
+    """Cached, since a plan asks for the same files once per stage."""
+    return list(imported_names(_syntax(file)))
+
+
 def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[str, Path]:
     """Follow imports, also those inside functions, but not into modules starting as `ignore`."""
     found: dict[str, Path] = {}
@@ -40,7 +46,7 @@ def needed_files(modules: Iterable[str], ignore: tuple[str, ...] = ()) -> dict[s
         module = waiting.pop()
         if module not in found and not module.startswith(ignore) and (file := module_file(module)):
             found[module] = file
-            waiting += imported_names(_syntax(file))
+            waiting += _imported_modules(file)
     return dict(sorted(found.items()))
 
 

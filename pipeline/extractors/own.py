@@ -51,9 +51,11 @@ class OwnExtractor(Extractor):
         }
 
     def changes_since(self, identity: dict[str, Any]) -> list[str]:
+        changes = super().changes_since(identity)
         # A model of format 1 may list only some of the source files.
-        intact = set(identity.get("source", ())) <= set(self.identity()["source"])
-        return [key for key in super().changes_since(identity) if key != "source" or not intact]
+        if "source" in changes and set(identity["source"]) <= set(self.identity()["source"]):
+            changes.remove("source")
+        return changes
 
     def shard_size(self) -> int:
         return 8
