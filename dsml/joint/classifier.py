@@ -20,7 +20,7 @@ from dsml.joint.combiner import (
 )
 from dsml.joint.estimators import EstimatorScorer
 from dsml.joint.kernel import kernel_scorers
-from dsml.joint.problem import Problem, Scorer
+from dsml.joint.training_set import Scorer, TrainingSet
 from dsml.joint.trees import TreeScorer, trees_are_affordable
 from dsml.labels import codes_of, decode_labels, pair_codes
 
@@ -82,22 +82,22 @@ class JointClassifier(DualLabelClassifier):
         """Rows that share a value in `groups`, and identical rows, are held out together."""
         X, codes = self._training_data(X, y)
         rng = check_random_state(self.random_state)
-        units = identical_rows(X)
+        merged = identical_rows(X)
         if groups is not None:
-            units = merge_groupings(units, groups)
-        problem = Problem.of(X, codes, self._sizes, units, rng)
+            merged = merge_groupings(merged, groups)
+        training = TrainingSet.of(X, codes, self._sizes, merged, rng)
         pairs = pair_codes(codes, self._sizes[1])
         self.pair_counts_ = self._count(pairs)
         self.allowed_pairs_ = self._allowed()
-        self.scorers_ = self._new_scorers(problem)
-        scores = [scorer.fit(problem, rng) for scorer in self.scorers_]
+        self.scorers_ = self._new_scorers(training)
+        scores = [scorer.fit(training, rng) for scorer in self.scorers_]
         counts_without_group = np.repeat(
-            [self.pair_counts_ - self._count(pairs[rows]) for rows in problem.held_out],
-            [len(rows) for rows in problem.held_out],
+            [self.pair_counts_ - self._count(pairs[rows]) for rows in training.held_out],
+            [len(rows) for rows in training.held_out],
             axis=0,
         )
         terms = self._terms(scores, counts_without_group)
-        weights = fit_weights(terms, pairs[problem.held_out_rows])
+        weights = fit_weights(terms, pairs[training.held_out_rows])
         self.weights_, given = weights[:-1], self.unseen_penalty
         self.unseen_penalty_ = float(weights[-1] if given is None else given)
         return self
@@ -178,14 +178,16 @@ class JointClassifier(DualLabelClassifier):
             raise ValueError("forbidden_pairs leaves no pair to predict.")
         return allowed
 
-    def _new_scorers(self, problem: Problem) -> list[Scorer]:
-        entries = self.estimators or (SCORER_NAMES if trees_are_affordable(problem) else ["kernel"])
+    def _new_scorers(self, training: TrainingSet) -> list[Scorer]:
+        entries = self.estimators or (
+            SCORER_NAMES if trees_are_affordable(training) else ["kernel"]
+        )
         scorers: list[Scorer] = []
         for entry in entries:
             if not isinstance(entry, str):
                 scorers.append(EstimatorScorer(entry))
             elif entry == "kernel":
-                scorers += kernel_scorers(problem.is_wide, self.max_rank)
+                scorers += kernel_scorers(training.is_wide, self.max_rank)
             else:
                 scorers += [TreeScorer("best"), TreeScorer("random")]
         return scorers

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from dsml.joint.problem import Scorer
+from dsml.joint.training_set import Scorer
 
 PAIR_SMOOTHING = 0.5
 # How hard the weights are drawn to their starting values; it matters only with few rows.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from dsml.joint.problem import Problem
+from dsml.joint.training_set import TrainingSet
 from dsml.learners import BaseLearner
 from dsml.splitting import PairStratifiedKFold
 
@@ -18,22 +18,22 @@ class EstimatorScorer:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, problem: Problem, rng: np.random.RandomState) -> list[np.ndarray]:
-        self.sizes = problem.sizes
-        held_out = [np.zeros((len(problem.X), size)) for size in self.sizes]
-        n_folds = min(N_FOLDS, int(problem.groups.max()) + 1)
+    def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
+        self.sizes = training.sizes
+        held_out = [np.zeros((len(training.X), size)) for size in self.sizes]
+        n_folds = min(N_FOLDS, int(training.groups.max()) + 1)
         if n_folds > 1:
             splitter = PairStratifiedKFold(n_folds, random_state=rng)
             folds = splitter.assign(
-                np.column_stack(problem.targets[:2]), problem.groups, warn=False
+                np.column_stack(training.targets[:2]), training.groups, warn=False
             )
             for fold in range(n_folds):
-                self._fit_rows(problem, folds != fold, rng)
+                self._fit_rows(training, folds != fold, rng)
                 tested = folds == fold
-                for whole, part in zip(held_out, self.scores(problem.X[tested]), strict=True):
+                for whole, part in zip(held_out, self.scores(training.X[tested]), strict=True):
                     whole[tested] = part
-        self._fit_rows(problem, slice(None), rng)
-        return [scores[problem.held_out_rows] for scores in held_out]
+        self._fit_rows(training, slice(None), rng)
+        return [scores[training.held_out_rows] for scores in held_out]
 
     def scores(self, X: np.ndarray) -> list[np.ndarray]:
         tasks = zip(self.learners, self.sizes, strict=True)
@@ -42,9 +42,9 @@ class EstimatorScorer:
     def evidence(self, scores: np.ndarray) -> np.ndarray:
         return np.log(scores + 1e-3)
 
-    def _fit_rows(self, problem: Problem, rows: Any, rng: np.random.RandomState) -> None:
-        X = problem.X[rows]
-        self.learners = [BaseLearner(self.estimator, rng).fit(X, t[rows]) for t in problem.targets]
+    def _fit_rows(self, training: TrainingSet, rows: Any, rng: np.random.RandomState) -> None:
+        X = training.X[rows]
+        self.learners = [BaseLearner(self.estimator, rng).fit(X, t[rows]) for t in training.targets]
 
 
 def _soft_scores(learner: BaseLearner, X: np.ndarray, n_classes: int) -> np.ndarray:

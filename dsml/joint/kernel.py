@@ -6,8 +6,8 @@ from scipy.sparse import csr_array, hstack
 
 from dsml.geometry import row_blocks, squared_distances
 from dsml.joint.embedding import MAX_DAMPING_ROWS, Embedding
-from dsml.joint.problem import Problem
 from dsml.joint.ridge import Spectrum, strong_directions
+from dsml.joint.training_set import TrainingSet
 
 PENALTIES = np.logspace(-4, 1, 11)
 
@@ -25,16 +25,16 @@ class KernelScorer:
     def __init__(self, gamma: float, max_rank: int, *, damped: bool = False) -> None:
         self.gamma, self.max_rank, self.damped = gamma, max_rank, damped
 
-    def fit(self, problem: Problem, rng: np.random.RandomState) -> list[np.ndarray]:
-        X = problem.X
-        standardize = self.damped or not problem.is_wide
-        self.embedding = Embedding(X, on_sphere=problem.is_wide, standardize=standardize)
+    def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
+        X = training.X
+        standardize = self.damped or not training.is_wide
+        self.embedding = Embedding(X, on_sphere=training.is_wide, standardize=standardize)
         # Damping looks at labels, so it must not see the rows that judge the scorer.
-        if self.damped and len(spare := problem.spare_rows[:MAX_DAMPING_ROWS]):
-            self.embedding.damp_nuisance(X[spare], problem.targets[2][spare], rng)
-        self.sizes = problem.sizes
-        targets = hstack([_indicators(codes) for codes in problem.targets], format="csr")
-        rows = problem.held_out_rows
+        if self.damped and len(spare := training.spare_rows[:MAX_DAMPING_ROWS]):
+            self.embedding.damp_nuisance(X[spare], training.targets[2][spare], rng)
+        self.sizes = training.sizes
+        targets = hstack([_indicators(codes) for codes in training.targets], format="csr")
+        rows = training.held_out_rows
         if len(X) <= self.max_rank:
             spectrum, basis, features = self._exact(X, targets, rows)
         else:
@@ -44,7 +44,7 @@ class KernelScorer:
             spectrum, basis, features = self._low_rank(X, targets, rows)
 
         truth = targets[rows].toarray()
-        group_sizes = np.array([len(group) for group in problem.held_out])
+        group_sizes = np.array([len(group) for group in training.held_out])
         best: dict[int, tuple[float, float, np.ndarray]] = {}
         for penalty in PENALTIES:
             predicted = spectrum.held_out(features, truth, group_sizes, penalty)

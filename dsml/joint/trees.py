@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from dsml.geometry import row_blocks
-from dsml.joint.problem import Problem
+from dsml.joint.training_set import TrainingSet
 from dsml.learners import draw_seed
 
 N_TREES = 100
@@ -17,9 +17,9 @@ MAX_LEAF_CELLS = 1_000_000
 BAG_SHARE = 0.7
 
 
-def trees_are_affordable(problem: Problem) -> bool:
+def trees_are_affordable(training: TrainingSet) -> bool:
     """Time grows with rows × features, and a growing tree's memory with rows × classes."""
-    return problem.X.size <= MAX_CELLS and len(problem.X) * problem.sizes[2] <= MAX_LEAF_CELLS
+    return training.X.size <= MAX_CELLS and len(training.X) * training.sizes[2] <= MAX_LEAF_CELLS
 
 
 @dataclass
@@ -77,21 +77,21 @@ class TreeScorer:
     def __init__(self, splitter: str) -> None:
         self.splitter = splitter
 
-    def fit(self, problem: Problem, rng: np.random.RandomState) -> list[np.ndarray]:
+    def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
         # Trees work in float32, which must not swallow a column's variation.
-        self.origin = problem.X.mean(axis=0, dtype=np.float64)
-        spread = problem.X.std(axis=0, dtype=np.float64)
+        self.origin = training.X.mean(axis=0, dtype=np.float64)
+        spread = training.X.std(axis=0, dtype=np.float64)
         self.spread = np.where(spread > 0, spread, 1)
-        X, rows = self._scaled(problem.X), problem.held_out_rows
-        n_groups = problem.groups.max() + 1
+        X, rows = self._scaled(training.X), training.held_out_rows
+        n_groups = training.groups.max() + 1
         bag_size = max(1, int(n_groups * BAG_SHARE))
         in_bag = np.array([rng.permutation(n_groups) < bag_size for _ in range(N_TREES)])
-        bags = in_bag[:, problem.groups]
+        bags = in_bag[:, training.groups]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")  # pairs may be rare
             self.forests = [
                 Forest.of([self._grow(X[bag], codes[bag], rng) for bag in bags], size)
-                for codes, size in zip(problem.targets, problem.sizes, strict=True)
+                for codes, size in zip(training.targets, training.sizes, strict=True)
             ]
         return [forest.shares(X[rows], ~bags.T[rows]) for forest in self.forests]
 

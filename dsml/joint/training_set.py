@@ -16,7 +16,7 @@ NARROW_MAX_FEATURES = 128
 
 
 @dataclass
-class Problem:
+class TrainingSet:
     """Three classification tasks on the same rows: set A, set B, and the pairs that occur."""
 
     X: np.ndarray
@@ -35,7 +35,7 @@ class Problem:
         sizes: tuple[int, int],
         groups: np.ndarray,
         rng: np.random.RandomState,
-    ) -> "Problem":
+    ) -> "TrainingSet":
         seen, pairs = np.unique(pair_codes(codes, sizes[1]), return_inverse=True)
         members = rows_by_group(groups)
         members = [members[index] for index in rng.permutation(len(members))]
@@ -57,7 +57,7 @@ class Problem:
 class Scorer(Protocol):
     """Gives three arrays, rows × classes, that estimate the probabilities of the three tasks."""
 
-    def fit(self, problem: Problem, rng: np.random.RandomState) -> list[np.ndarray]:
+    def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
         """Fit on all rows; return scores of the held-out rows, each made without its group."""
 
     def scores(self, X: np.ndarray) -> list[np.ndarray]: ...
