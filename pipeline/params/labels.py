@@ -57,6 +57,7 @@ class Labels(TableFormat):
     regex: str | None = None
     table: str | None = None
     reader: str | None = None
+    depends: list[str] = Field(default_factory=list)  # the files that `reader` reads
     file_column: str = "file_name"
     join: Join | None = None
     a: LabelRule
@@ -79,6 +80,10 @@ class Labels(TableFormat):
         split = self.split.column if self.split else None
         columns = {"a": self.a.column, "b": self.b.column, "group": self.group, "split": split}
         return {role: column for role, column in columns.items() if column}
+
+    def table_names(self) -> list[str]:
+        """Every file that this block reads, as a name relative to the data set's folder."""
+        return [name for name in (self.table, self.join.table if self.join else None) if name]
 
     def own_columns(self) -> list[str]:
         """Columns that must never become features."""
