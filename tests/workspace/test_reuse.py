@@ -154,16 +154,6 @@ def test_a_moved_model_gives_the_evaluated_accuracy_on_raw_files(here, monkeypat
         load_model("rows.dsml").predict(here / "clips/test")
 
 
-def test_a_model_of_format_1_predicts_what_it_did():
-    # Trained on generated rows with one pair left out; the CSV has that release's predictions.
-    stored = Path(__file__).with_name("stored")
-    then = pd.read_csv(stored / "model-v1.csv")
-    model = load_model(stored / "model-v1.dsml")
-    assert model.fitted.estimator.get_params()["unseen_penalty"] is None
-    now = model.predict_features(then.filter(regex="^f"))
-    pd.testing.assert_frame_equal(now, then[now.columns], rtol=1e-7)
-
-
 def rewrite(changes=None, estimator=None):
     with zipfile.ZipFile(MODEL) as archive:
         meta, stored = json.loads(archive.read("model.json")), archive.read("estimator.skops")

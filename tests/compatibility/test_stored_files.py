@@ -1,0 +1,73 @@
+"""What a release stored opens whole. make_fixtures.py wrote the files, from generated data."""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline import FeatureExtractor, load_dataset, load_model
+from tests.support import metrics, repro, shell
+
+RELEASE = Path(__file__).with_name("690d0f3")
+INPUTS = {"resnet18": "photos", "logmel": "clips", "acoustic19": "clips"}
+
+
+@pytest.mark.parametrize("model", sorted(RELEASE.glob("models/*.dsml")), ids=lambda path: path.stem)
+def test_a_model_predicts_what_it_did(here, model):
+    shutil.copytree(RELEASE / "inputs", here, dirs_exist_ok=True)
+    text = dict.fromkeys(["id", "a", "b", "problem"], str)
+    then = pd.read_csv(model.with_suffix(".csv"), dtype=text, keep_default_na=False)
+    now = load_model(model).predict(INPUTS.get(model.stem, "rows.csv"))
+    # New columns may only follow the old ones.
+    pd.testing.assert_frame_equal(now.iloc[:, : then.shape[1]], then, atol=1e-3, check_dtype=False)
+
+
+def test_all_nine_methods_and_three_extractors_have_a_model():
+    assert len(list(RELEASE.glob("models/*.dsml"))) == 12
+
+
+def test_a_model_of_format_1_predicts_what_it_did():
+    # It was trained on generated rows with one pair left out.
+    stored = Path(__file__).with_name("19fc439")
+    then = pd.read_csv(stored / "model-v1.csv")
+    model = load_model(stored / "model-v1.dsml")
+    assert model.fitted.estimator.get_params()["unseen_penalty"] is None
+    now = model.predict_features(then.filter(regex="^f"))
+    labels = then.filter(regex="^[^f]")
+    pd.testing.assert_frame_equal(now[labels.columns], labels, rtol=1e-7)
+
+
+def test_a_feature_folder_and_its_table_open(here):
+    X, y, ids, class_names = load_dataset("d", RELEASE / "stored")
+    assert class_names == [["0", "1"], ["0", "1"]]
+    assert y.tolist() == [id_.split("_")[:2] for id_ in ids]
+    again = FeatureExtractor("acoustic19").transform([RELEASE / "inputs/clips" / i for i in ids])
+    np.testing.assert_allclose(X, again, atol=1e-9)
+
+
+def test_a_workspace_runs_with_its_own_dvc_yaml_and_notices_what_it_did(here):
+    with tarfile.open(RELEASE / "workspace.tar.gz") as archive:
+        archive.extractall(filter="data")
+    shell("git", "init")
+    stages, then, X = (
+        Path("dvc.yaml").read_text(),
+        metrics("clips", "mlknn"),
+        load_dataset("clips").X,
+    )
+    predicted = shell("dsml", "predict", "clips", "clips/1_0_0.wav")
+    assert "clips/1_0_0.wav,high,clear," in predicted
+
+    repro()
+    now = metrics("clips", "mlknn")
+    assert {key: now[key] for key in then} == then
+    assert Path("dvc.yaml").read_text() == stages
+
+    Path("labels.csv").write_text(Path("labels.csv").read_text().replace("high", "shrill"))
+    Path("gain.py").write_text("GAIN = 10\n")
+    shell("dvc", "repro", "table@clips")
+    data = load_dataset("clips")
+    assert data.class_names[0] == ["low", "shrill"]
+    np.testing.assert_allclose(data.X, 10 * X)
