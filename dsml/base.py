@@ -1,11 +1,12 @@
-"""What all dual-label estimators share."""
+"""The base class of the dual-label estimators, and checks of their arguments."""
 
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dsml.labels import decode_labels, encode_labels
@@ -14,19 +15,29 @@ from dsml.metrics import correct_labels
 FLOATS = (np.float64, np.float32)
 
 
-def check_count(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of 1 or more; got {value!r}.")
+def _check_scalar(name: str, value: Any, kind: type, **limits: Any) -> None:
+    """scikit-learn's check, with ValueError for every kind of bad value."""
+    # check_scalar accepts booleans, and NaN passes each of its comparisons.
+    if isinstance(value, bool) or (isinstance(value, Real) and not isfinite(value)):
+        raise ValueError(f"{name} must be a finite number; got {value!r}.")
+    try:
+        check_scalar(value, name, kind, **limits)
+    except TypeError as error:
+        raise ValueError(str(error)) from None
+
+
+def check_count(name: str, value: Any, *, least: int = 1) -> None:
+    """Raise ValueError unless `value` is an integer of at least `least`."""
+    _check_scalar(name, value, Integral, min_val=least)
 
 
 def check_number(
     name: str, value: Any, *, above: float = -np.inf, least: float = -np.inf, most: float = np.inf
 ) -> None:
-    valid = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value))
-    if not (valid and above < value and least <= value <= most):
-        limits = (("above", above), ("at least", least), ("at most", most))
-        wanted = " and ".join(f"{word} {limit:g}" for word, limit in limits if np.isfinite(limit))
-        raise ValueError(f"{name} must be a number {wanted}; got {value!r}.")
+    """Raise ValueError unless `above` < `value` and `least` <= `value` <= `most`."""
+    boundaries = "right" if above >= least else "both"
+    lowest = max(above, least)
+    _check_scalar(name, value, Real, min_val=lowest, max_val=most, include_boundaries=boundaries)
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -34,7 +45,7 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
         raise ValueError(f"{name} must be one of {choices}; got {value!r}.")
 
 
-def shares(scores: np.ndarray) -> np.ndarray:
+def normalize_rows(scores: np.ndarray) -> np.ndarray:
     """Scale each row's positive scores to sum to one; a row with none becomes uniform."""
     positive = np.maximum(scores, 0, dtype=np.float64)
     positive[positive.sum(axis=1) == 0] = 1
@@ -42,6 +53,7 @@ def shares(scores: np.ndarray) -> np.ndarray:
 
 
 def best_codes(scores: list[np.ndarray]) -> np.ndarray:
+    """Return the highest-scoring class of each set, as codes of shape (n_samples, 2)."""
     return np.column_stack([set_scores.argmax(axis=1) for set_scores in scores])
 
 
@@ -55,26 +67,76 @@ class DualLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
     classes_: list[np.ndarray]
 
     def fit(self, X: Any, y: Any) -> Any:
-        """Fit on features `X` of shape (n, d) and labels `y` of shape (n, 2)."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples, 2)
+            Each row's label from set A and from set B. The columns may differ in type.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._fit(*self._training_data(X, y))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return labels of shape (n, 2)."""
+        """Predict one label from each set.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            Each row's label from set A and from set B.
+        """
         codes = self._predict_codes(self._features(X))
         return decode_labels(self.classes_, codes)
 
     def predict_proba(self, X: Any) -> list[np.ndarray]:
-        """Return the class probabilities of set A and of set B, in the order of `classes_`."""
+        """Predict the class probabilities of each set.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        list of two ndarrays of shape (n_samples, n_classes)
+            The probabilities for set A and for set B, with columns in the order of `classes_`.
+        """
         return self._probabilities(self._features(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows with both labels right."""
+        """Return the share of rows with both labels right.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples, 2)
+            Each row's label from set A and from set B. The columns may differ in type.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            The overall accuracy.
+        """
         both_right = correct_labels(y, self.predict(X)).all(axis=1)
         return float(np.average(both_right, weights=sample_weight))
 
     def check_params(self) -> None:
-        """Raise ValueError for a bad constructor argument, without needing data."""
+        """Raise ValueError if a constructor argument is invalid."""
 
     def _fit(self, X: np.ndarray, codes: np.ndarray) -> None:
         raise NotImplementedError
@@ -87,9 +149,11 @@ class DualLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
     @property
     def _sizes(self) -> tuple[int, int]:
+        """The number of classes in set A and in set B."""
         return len(self.classes_[0]), len(self.classes_[1])
 
     def _training_data(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Validate the input of `fit`, set `classes_`, and return `X` and the label codes."""
         self.check_params()
         X = validate_data(self, X, dtype=FLOATS)
         classes, codes = encode_labels(y)
@@ -98,6 +162,7 @@ class DualLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         return X, codes
 
     def _features(self, X: Any) -> np.ndarray:
+        """Validate the input of a prediction method."""
         check_is_fitted(self, "classes_")
         return validate_data(self, X, dtype=FLOATS, reset=False)
 

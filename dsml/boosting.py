@@ -14,7 +14,7 @@ from dsml.base import (
     check_choice,
     check_count,
     check_number,
-    shares,
+    normalize_rows,
 )
 from dsml.geometry import evenly_spaced_rows, mean_distance, squared_distances
 from dsml.labels import decode_labels
@@ -170,7 +170,7 @@ class DSMLClassifier(DualLabelClassifier):
             predicted = learners.predict(X, self._sizes, self.one_hot_scale_)
             for index in (0, 1):
                 votes[index][np.arange(len(X)), predicted[:, index]] += alphas[index]
-            yield [shares(set_votes) for set_votes in votes]
+            yield [normalize_rows(set_votes) for set_votes in votes]
 
     def _probabilities(self, X: np.ndarray) -> list[np.ndarray]:
         return deque(self._staged_probabilities(X), maxlen=1)[0]

@@ -1,4 +1,4 @@
-"""Distances by matrix product, and how precisely they must be computed."""
+"""Squared distances by matrix product, and the choice of float32 or float64 for them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 BLOCK_CELLS = 2**23
-# With variance spread over this many columns, float32 products lose nothing that matters.
+# float32 is precise enough when the variance is spread over at least this many columns. When a
+# few columns dominate, rounding would wipe out the contribution of the others.
 FLOAT32_MIN_DIMENSION = 48
 
 
@@ -17,6 +18,7 @@ def row_blocks(n_rows: int, row_width: int) -> Iterator[slice]:
 
 
 def evenly_spaced_rows(X: np.ndarray, limit: int) -> np.ndarray:
+    """Return at most `limit` rows, taken at regular intervals."""
     return X[:: -(-len(X) // limit)]
 
 
@@ -30,7 +32,7 @@ def working_dtype(X: np.ndarray) -> Any:
 
 
 def centered(X: np.ndarray, origin: np.ndarray, dtype: Any) -> np.ndarray:
-    """Subtract before rounding to `dtype`, so that a large offset costs no digits."""
+    """Return `X - origin`. Rounding to `dtype` comes last, so a large offset costs no precision."""
     return np.subtract(X, origin, out=np.empty(X.shape, dtype), casting="same_kind")
 
 
@@ -53,7 +55,7 @@ def squared_distances(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
 
 
 def mean_distance(squared: np.ndarray) -> float:
-    """The mean over distinct points, from their square matrix of squared distances."""
+    """The mean distance between different points, given all their squared distances."""
     distances = np.sqrt(squared)
     total = distances.sum(dtype=np.float64) - np.trace(distances, dtype=np.float64)
     return float(total / max(len(squared) * (len(squared) - 1), 1))

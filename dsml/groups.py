@@ -1,4 +1,4 @@
-"""Sets of rows that must not be separated when validating."""
+"""Groups of rows that must stay on the same side of a train/test split."""
 
 from hashlib import blake2b
 from typing import Any

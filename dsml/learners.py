@@ -22,7 +22,7 @@ def seeded_clone(estimator: Any, rng: np.random.RandomState) -> Any:
 
 
 class BaseLearner:
-    """A classifier for class codes that copes with absent classes and with a single one."""
+    """Wraps a classifier, so that it can be fitted on rows that lack some classes or have one."""
 
     def __init__(self, estimator: Any, rng: np.random.RandomState) -> None:
         self.model = seeded_clone(estimator, rng)
@@ -39,7 +39,7 @@ class BaseLearner:
         return self.codes[np.asarray(self.model.predict(X), dtype=np.intp).ravel()]
 
     def probabilities(self, X: np.ndarray, n_classes: int) -> np.ndarray:
-        """A learner without `predict_proba` gives all weight to its prediction."""
+        """Return a column per class. Without `predict_proba`, the predicted class gets 1."""
         if not hasattr(self.model, "predict_proba"):
             return one_hot(self.predict(X), n_classes)
         result = np.zeros((len(X), n_classes))
@@ -48,5 +48,5 @@ class BaseLearner:
 
 
 def with_one_hot(X: np.ndarray, codes: np.ndarray, n_classes: int, scale: float = 1) -> np.ndarray:
-    """Append another set's labels to the features."""
+    """Append class codes to the features, as one-hot columns multiplied by `scale`."""
     return np.hstack([X, one_hot(codes, n_classes, X.dtype) * X.dtype.type(scale)])

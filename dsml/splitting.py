@@ -8,16 +8,32 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
+from dsml.base import check_count
 from dsml.groups import number_by_appearance, rows_by_group
 from dsml.labels import encode_labels, pair_codes
 
 
 class PairStratifiedKFold(BaseCrossValidator):
-    """K folds with about the same share of every pair.
+    """K-fold cross-validation that gives every fold about the same share of each label pair.
 
-    A pair with fewer rows than folds is spread over as many folds as it can reach, with a
-    warning. Rows that share a value in `groups` stay in one fold. `shuffle=None` shuffles
-    when a `random_state` is given.
+    A pair with fewer rows than folds is spread over as many folds as it has rows, with a
+    warning. Rows that share a value in `groups` stay in one fold.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+        The number of folds, at least 2.
+    shuffle : bool or None, default=None
+        Whether to shuffle the rows first. None shuffles if a `random_state` is given.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the shuffling.
+
+    Examples
+    --------
+    >>> from dsml import PairStratifiedKFold
+    >>> y = [["Audi", "SUV"], ["Audi", "SUV"], ["BMW", "van"], ["BMW", "van"]]
+    >>> [test.tolist() for _, test in PairStratifiedKFold(2).split([[0], [1], [2], [3]], y)]
+    [[0, 2], [1, 3]]
     """
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012
@@ -25,55 +41,101 @@ class PairStratifiedKFold(BaseCrossValidator):
     def __init__(
         self, n_splits: int = 5, *, shuffle: bool | None = None, random_state: Any = None
     ) -> None:
-        if not isinstance(n_splits, int | np.integer) or n_splits < 2:
-            raise ValueError(f"n_splits must be a whole number of 2 or more; got {n_splits!r}.")
+        check_count("n_splits", n_splits, least=2)
         self.n_splits = n_splits
         self.shuffle = shuffle
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : object, default=None
+            Ignored; scikit-learn passes them.
+
+        Returns
+        -------
+        int
+            The number of folds.
+        """
         return self.n_splits
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the training rows and the test rows of each fold."""
+        """Generate the training rows and the test rows of each fold.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples, 2)
+            Each row's label from set A and from set B. The columns may differ in type.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that share a value stay in one fold.
+
+        Yields
+        ------
+        train : ndarray
+            The indices of the training rows.
+        test : ndarray
+            The indices of the test rows.
+        """
         check_consistent_length(X, y, groups)
         folds = self.assign(y, groups)
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
     def assign(self, y: Any, groups: Any = None, *, warn: bool = True) -> np.ndarray:
-        """Return the fold in which each row is tested."""
+        """Return the fold in which each row is tested.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples, 2)
+            Each row's label from set A and from set B. The columns may differ in type.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that share a value stay in one fold.
+        warn : bool, default=True
+            Whether to warn about pairs with fewer rows than folds.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Fold numbers, counted from 0.
+        """
         classes, codes = encode_labels(y)
         _, pairs, totals = np.unique(
             pair_codes(codes, len(classes[1])), return_inverse=True, return_counts=True
         )
-        units = rows_by_group(
+        row_groups = rows_by_group(
             np.arange(len(pairs)) if groups is None else number_by_appearance(groups)
         )
-        if len(units) < self.n_splits:
+        if len(row_groups) < self.n_splits:
             what = "rows" if groups is None else "groups"
-            raise ValueError(f"Cannot make {self.n_splits} folds from {len(units)} {what}.")
+            raise ValueError(f"Cannot make {self.n_splits} folds from {len(row_groups)} {what}.")
         if warn and (n_rare := int((totals < self.n_splits).sum())):
             warnings.warn(
                 f"{n_rare} label pair(s) have fewer rows than the {self.n_splits} folds, "
                 "so some folds do not test them.",
                 stacklevel=2,
             )
-        if self.random_state is not None if self.shuffle is None else self.shuffle:
-            order = check_random_state(self.random_state).permutation(len(units))
-            units = [units[index] for index in order]
-        # Large groups go first, so that small ones can even out what they unbalance.
-        units.sort(key=lambda rows: (-len(rows), pairs[rows[0]]))
-        return self._place(units, pairs, totals)
+        shuffle = self.random_state is not None if self.shuffle is None else self.shuffle
+        if shuffle:
+            order = check_random_state(self.random_state).permutation(len(row_groups))
+            row_groups = [row_groups[index] for index in order]
+        # Place large groups first; the small ones that follow can then even out the folds.
+        row_groups.sort(key=lambda rows: (-len(rows), pairs[rows[0]]))
+        return self._place(row_groups, pairs, totals)
 
-    def _place(self, units: list[np.ndarray], pairs: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """Put each unit in the fold that has least of its pairs, or else the fewest rows."""
+    def _place(
+        self, row_groups: list[np.ndarray], pairs: np.ndarray, totals: np.ndarray
+    ) -> np.ndarray:
+        """Put each group in the fold with the least of its pairs; ties go to the smallest fold."""
         counts = np.zeros((len(totals), self.n_splits))
         sizes = np.zeros(self.n_splits)
         folds = np.empty(len(pairs), dtype=np.intp)
-        for rows in units:
+        for rows in row_groups:
             members = pairs[rows]
             crowding = (counts[members] / totals[members, None]).sum(axis=0)
             fold = np.lexsort((sizes, crowding))[0]

@@ -1,4 +1,4 @@
-"""Learning on the indicator columns of both sets at once."""
+"""The base class of the learners that treat both sets as one list of 0/1 labels."""
 
 from typing import Any
 
@@ -10,10 +10,25 @@ from dsml.labels import one_hot
 
 
 class MultiLabelLearner(DualLabelClassifier):
-    """A subclass scores all labels; the top label within each set is the prediction."""
+    """Predicts the highest-scoring label within each set.
+
+    A subclass implements `_fit_labels` and `_label_scores`. `relevant` is a boolean array of shape
+    (n_samples, n_labels) that marks each row's two true labels; set A's columns come first.
+    """
 
     def decision_function(self, X: Any) -> list[np.ndarray]:
-        """Return the raw scores of set A and of set B."""
+        """Return the raw score of every label.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        list of two ndarrays of shape (n_samples, n_classes)
+            The scores for set A and for set B, with columns in the order of `classes_`.
+        """
         return self._set_scores(self._features(X))
 
     def _fit_labels(self, X: np.ndarray, relevant: np.ndarray) -> None:

@@ -11,16 +11,19 @@ from dsml.multilabel.base import MultiLabelLearner
 
 
 def ranking_loss_gradient(outputs: np.ndarray, relevant: np.ndarray) -> np.ndarray:
-    """Per row, the gradient of the mean of exp(c_l - c_k) over relevant k and irrelevant l."""
+    """Return the gradient of BP-MLL's loss with respect to the outputs c.
+
+    A row's loss is the mean of exp(c_l - c_k) over its true labels k and its other labels l.
+    """
     below, above = np.exp(-outputs) * relevant, np.exp(outputs) * ~relevant
     n_pairs = max(2 * (relevant.shape[1] - 2), 1)
-    # The double sum factorises, so no k × l array is needed.
+    # exp(c_l - c_k) = exp(c_l) * exp(-c_k), so the sums over k and l can be taken separately.
     sum_below, sum_above = below.sum(axis=1, keepdims=True), above.sum(axis=1, keepdims=True)
     return (above * sum_below - below * sum_above) / n_pairs
 
 
 class _Adam:
-    """Adam with decoupled weight decay, in place: a layer can hold millions of weights."""
+    """Adam with decoupled weight decay. It works in place, as a layer can be very large."""
 
     def __init__(self, weights: np.ndarray, rate: float, decay: float) -> None:
         self.weights, self.rate, self.decay = weights, rate, decay
@@ -30,6 +33,7 @@ class _Adam:
     def step(self, gradient: np.ndarray, schedule: float) -> None:
         self.steps += 1
         rate = self.rate * schedule
+        # The moments are stored without their factors 0.1 and 0.001, which are applied here.
         bias = (0.1 / (1 - 0.9**self.steps)) / (0.001 / (1 - 0.999**self.steps)) ** 0.5
         rows_in_cache = max(1, 2**15 // gradient[0].size)
         for start in range(0, len(gradient), rows_in_cache):
@@ -50,11 +54,45 @@ class _Adam:
 
 
 class BPMLL(MultiLabelLearner):
-    """A tanh network trained to rank relevant labels above irrelevant ones.
+    """BP-MLL: a neural network trained to rank a row's true labels above all others.
 
-    The hidden layer has `hidden_ratio` × the number of features units, rounded up. A layer's
-    step is `learning_rate` / √inputs, and falls linearly to zero. By default a batch has 32 to 256
-    rows, more for a larger network, where each step is dear. Standardise the features.
+    The network has one hidden layer of tanh units, and is trained with Adam. Standardise the
+    features first. The method is from Zhang and Zhou (2006).
+
+    Parameters
+    ----------
+    hidden_ratio : float, default=0.2
+        The number of hidden units as a share of the number of features, rounded up.
+    n_epochs : int, default=100
+        The number of passes over the training rows.
+    learning_rate : float, default=0.03
+        Each layer's step size starts at this value divided by the square root of its number of
+        inputs, and falls linearly to zero.
+    weight_decay : float, default=0.001
+        The strength of decoupled weight decay.
+    batch_size : int or None, default=None
+        Rows per step. None takes 32 to 256, more for a larger network, whose steps are expensive.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the initial weights and the order of the rows.
+
+    Attributes
+    ----------
+    classes_ : list of two ndarrays
+        The sorted labels of set A and of set B.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    coefs_ : list of two ndarrays
+        The weights of the hidden layer and of the output layer.
+    intercepts_ : list of two ndarrays
+        The biases of those layers.
+
+    Examples
+    --------
+    >>> from dsml import BPMLL
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]] * 20
+    >>> y = [["Audi", "SUV"], ["Audi", "van"], ["BMW", "SUV"], ["BMW", "van"]] * 20
+    >>> BPMLL(hidden_ratio=4, random_state=0).fit(X, y).predict([[1, -1]]).tolist()
+    [['BMW', 'SUV']]
     """
 
     def __init__(
@@ -74,6 +112,7 @@ class BPMLL(MultiLabelLearner):
         self.random_state = random_state
 
     def check_params(self) -> None:
+        """Raise ValueError if a constructor argument is invalid."""
         check_number("hidden_ratio", self.hidden_ratio, above=0)
         check_count("n_epochs", self.n_epochs)
         check_number("learning_rate", self.learning_rate, above=0)

@@ -3,14 +3,41 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from dsml.base import check_count, check_number, shares
+from dsml.base import check_count, check_number, normalize_rows
 from dsml.multilabel.base import MultiLabelLearner
 
 
 class MLKNN(MultiLabelLearner):
-    """Scores a label by its posterior, given how many of the `k` nearest rows have it.
+    """ML-KNN: multi-label k nearest neighbours.
 
-    `smoothing` is the paper's s. With `k` or fewer training rows, all others are neighbours.
+    A label's score is its posterior probability, given how many of the `k` nearest training rows
+    have it. The method is from Zhang and Zhou (2007).
+
+    Parameters
+    ----------
+    k : int, default=10
+        The number of neighbours. With `k` or fewer training rows, all other rows are used.
+    smoothing : float, default=1.0
+        The pseudo-count added to every frequency; 1 is Laplace smoothing.
+
+    Attributes
+    ----------
+    classes_ : list of two ndarrays
+        The sorted labels of set A and of set B.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    k_ : int
+        The number of neighbours that is used.
+    posteriors_ : ndarray of shape (k_ + 1, n_labels)
+        Row j holds each label's probability when j neighbours have it.
+
+    Examples
+    --------
+    >>> from dsml import MLKNN
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]] * 20
+    >>> y = [["Audi", "SUV"], ["Audi", "van"], ["BMW", "SUV"], ["BMW", "van"]] * 20
+    >>> MLKNN().fit(X, y).predict([[1, -1]]).tolist()
+    [['BMW', 'SUV']]
     """
 
     def __init__(self, k: int = 10, smoothing: float = 1.0) -> None:
@@ -18,6 +45,7 @@ class MLKNN(MultiLabelLearner):
         self.smoothing = smoothing
 
     def check_params(self) -> None:
+        """Raise ValueError if a constructor argument is invalid."""
         check_count("k", self.k)
         check_number("smoothing", self.smoothing, above=0)
 
@@ -31,12 +59,15 @@ class MLKNN(MultiLabelLearner):
         self.posteriors_ = with_label / (with_label + without_label)
 
     def _likelihoods(self, votes: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """P(j neighbours have the label) for the rows `among`, as (k + 1) × labels."""
+        """Return P(j neighbours have the label) in the rows `among`; shape (k + 1, n_labels)."""
         counts = np.array([((votes == j) & among).sum(axis=0) for j in range(self.k_ + 1)])
         return (self.smoothing + counts) / (self.smoothing * (self.k_ + 1) + counts.sum(axis=0))
 
     def _neighbor_votes(self, X: np.ndarray | None) -> np.ndarray:
-        """With X=None, each training row is left out of its own neighbours, by index."""
+        """Count the neighbours with each label.
+
+        With X=None this is done for the training rows, and a row is not its own neighbour.
+        """
         if self.k_ == 0:
             return np.zeros((1 if X is None else len(X), self.relevant_.shape[1]), dtype=np.intp)
         search = NearestNeighbors(n_neighbors=self.k_).fit(self.rows_)
@@ -46,4 +77,4 @@ class MLKNN(MultiLabelLearner):
         return np.take_along_axis(self.posteriors_, self._neighbor_votes(X), axis=0)
 
     def _to_probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return shares(scores)
+        return normalize_rows(scores)

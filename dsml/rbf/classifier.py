@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dsml.base import FLOATS, check_count, check_number, shares
+from dsml.base import FLOATS, check_count, check_number, normalize_rows
 from dsml.labels import one_hot
 from dsml.rbf.network import MAX_CENTERS, fit_network
 from dsml.rbf.space import RowSpace
@@ -79,4 +79,4 @@ class RBFNetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         # A least-squares fit to ±1 estimates 2p - 1.
-        return shares(self._outputs(X) + 1)
+        return normalize_rows(self._outputs(X) + 1)

@@ -19,7 +19,7 @@ from tests.support import blobs
 
 KINDS = [
     kind
-    for kind in map(vars(dsml).get, dsml.__all__)
+    for kind in (getattr(dsml, name) for name in dsml.__all__)
     if isinstance(kind, type) and issubclass(kind, DualLabelClassifier)
 ]
 X, CODES = blobs(150, 20)
@@ -139,9 +139,15 @@ def test_bad_input_is_refused(estimator):
         (X, Y[:, 0], r"shape \(n, 2\)"),
         (X, Y[:-1], "inconsistent numbers"),
         (X * np.nan, Y, "NaN"),
-        (X[:2], [("a", "b"), ("a", None)], "Row 1 of y has no label for set B"),
     ]:
         with pytest.raises(ValueError, match=message):
             estimator.fit(features, labels)
     with pytest.raises(ValueError, match="expecting 20 features"):
         estimator.fit(X, Y).predict(X[:, :3])
+
+
+# The joint model alone can learn from rows that have one label.
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind is not dsml.JointClassifier])
+def test_a_missing_label_is_refused(kind):
+    with pytest.raises(ValueError, match="Row 1 of y has no label for set B"):
+        kind().fit(X[:2], [("a", "b"), ("a", None)])
