@@ -1,1 +1,1 @@
-"""Joint decoding: several scorers, weighed into one distribution over pairs."""
+"""The joint model: several scorers, combined into one probability distribution over pairs."""

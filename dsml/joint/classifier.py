@@ -6,49 +6,86 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.validation import validate_data
 
-from dsml.base import DualLabelClassifier, check_choice, check_count, check_number
+from dsml.base import FLOATS, DualLabelClassifier, check_choice, check_count, check_number
 from dsml.geometry import row_blocks
-from dsml.groups import identical_rows, merge_groupings
-from dsml.joint.combiner import (
-    evidence_terms,
-    fit_weights,
-    frequency_terms,
-    pair_logits,
-    relative_log_frequency,
-)
-from dsml.joint.estimators import EstimatorScorer
-from dsml.joint.kernel import kernel_scorers
-from dsml.joint.training_set import Scorer, TrainingSet
-from dsml.joint.trees import TreeScorer, trees_are_affordable
-from dsml.labels import codes_of, decode_labels, pair_codes
+from dsml.groups import identical_rows, merge_groupings, number_by_appearance
+from dsml.joint.combiner import evidence_terms, frequency_terms, pair_logits, relative_log_frequency
+from dsml.joint.outliers import FeatureLimits
+from dsml.joint.partial import UNKNOWN, count_pairs, encode_partial_labels, known_labels, pair_prior
+from dsml.joint.stacking import Stack
+from dsml.joint.training_set import TrainingSet
+from dsml.joint.weighting import balance_classes, check_sample_weight
+from dsml.labels import codes_of, decode_labels, label_columns
 
 SCORER_NAMES = ("kernel", "trees")
 
 
 class JointClassifier(DualLabelClassifier):
-    """Gives every pair a calibrated probability. It needs no scaling and no tuning.
+    """Give every pair of labels a calibrated probability, with no scaling and no tuning.
 
-    Scorers rate A, B and the pair. Their ratings of rows that they were not trained on decide
-    how much each counts, beside the pair's frequency.
+    Several scorers each rate the classes of A, the classes of B and the pairs. A log-linear model,
+    fitted on rows that the scorers were not trained on, combines their ratings with the pair's
+    frequency.
 
     Parameters
     ----------
-    estimators : scikit-learn classifiers, or the names "kernel" and "trees", to use as scorers.
-        By default: the kernel, and trees if the table is small.
-    forbidden_pairs : (a, b) pairs that get probability zero.
-    max_rank : with more rows than this, the kernel takes its low-rank form.
-    random_state : seeds the trees, the low-rank form and estimators that have no seed.
-    unseen_penalty : the log-odds that a pair loses for not occurring in training. By default it is
-        learnt; give 0 if you expect new pairs.
+    estimators : list, default=None
+        The scorers: scikit-learn classifiers, or the names "kernel" and "trees". By default the
+        kernel, and on small tables also the trees.
+    forbidden_pairs : list of (a, b), default=None
+        Pairs that get probability zero.
+    max_rank : int, default=3000
+        With more training rows than this, the kernel uses a low-rank approximation of this rank.
+    random_state : int, RandomState or None, default=None
+        Seeds the choice of held-out rows, the scorers, and `estimators` that have no seed.
+    unseen_penalty : float, default=None
+        The log-odds that a pair loses for not occurring in training. By default it is learnt.
+        Give 0 if you expect new pairs.
+    class_weight : "balanced" or None, default=None
+        With "balanced", all classes of a set count the same, however rare. The probabilities then
+        describe data in which the classes are equally common.
+    views : list of int, default=None
+        The widths of consecutive blocks of columns, such as a network's layers or a table of extra
+        columns. They must sum to the number of features. The kernel learns how much each block
+        counts for A and for B.
 
     Attributes
     ----------
-    weights_ : what each scorer's A, B and pair scores count, three by three, then the frequency.
-    unseen_penalty_ : the penalty in use.
-    pair_counts_ : training rows per pair, A × B.
+    classes_ : list of two ndarray
+        The classes of A and of B.
+    weights_ : ndarray of shape (3 * n_scorers + 1,)
+        For each scorer, the weights of its A, B and pair scores; last, the weight of the pair's
+        log frequency.
+    view_weights_ : ndarray of shape (n_views, 2)
+        Each view's share of the kernel's distance, for A and for B. Each column sums to 1. The
+        shares are equal if the kernel is not among the scorers.
+    unseen_penalty_ : float
+        The penalty in use.
+    pair_counts_ : ndarray of shape (n_classes_a, n_classes_b)
+        The number of training rows that have each pair.
+    pair_offsets_ : ndarray of shape (n_classes_a, n_classes_b)
+        What class and sample weights add to each pair's logit.
+    accepts_partial_labels : bool
+        True: `fit` accepts rows that have only one of their labels.
+
+    Examples
+    --------
+    >>> from dsml import JointClassifier
+    >>> X = [[size, shade] for size in (1, 2, 8, 9) for shade in (0.1, 0.2, 0.8, 0.9)]
+    >>> y = [["big" if size > 5 else "small", "dark" if shade > 0.5 else "pale"]
+    ...      for size, shade in X]
+    >>> y[0][1] = None  # an unknown label
+    >>> model = JointClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[8.5, 0.15]]).tolist()
+    [['big', 'pale']]
+    >>> model.predict_pair_proba([[8.5, 0.15]]).shape
+    (1, 2, 2)
     """
+
+    accepts_partial_labels = True
 
     def __init__(
         self,
@@ -57,15 +94,21 @@ class JointClassifier(DualLabelClassifier):
         max_rank: int = 3000,
         random_state: Any = None,
         unseen_penalty: float | None = None,
+        class_weight: str | None = None,
+        views: Any = None,
     ) -> None:
         self.estimators = estimators
         self.forbidden_pairs = forbidden_pairs
         self.max_rank = max_rank
         self.random_state = random_state
         self.unseen_penalty = unseen_penalty
+        self.class_weight = class_weight
+        self.views = views
 
     def check_params(self) -> None:
+        """Raise ValueError for a bad constructor argument, without needing data."""
         check_count("max_rank", self.max_rank)
+        check_choice("class_weight", self.class_weight, (None, "balanced"))
         if self.unseen_penalty is not None:
             check_number("unseen_penalty", self.unseen_penalty, least=-100, most=100)
         if self.estimators is not None:
@@ -74,40 +117,102 @@ class JointClassifier(DualLabelClassifier):
             for entry in self.estimators:
                 if not hasattr(entry, "fit"):
                     check_choice("An entry of estimators, if no classifier,", entry, SCORER_NAMES)
+        if self.views is not None:
+            if not isinstance(self.views, list | tuple | np.ndarray) or not len(self.views):
+                raise ValueError(f"views must be a list of column counts; got {self.views!r}.")
+            for width in self.views:
+                check_count("Each entry of views", width)
         for pair in self._forbidden():
             if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
                 raise ValueError(f"forbidden_pairs must hold (a, b) pairs; got {pair!r}.")
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> "JointClassifier":
-        """Rows that share a value in `groups`, and identical rows, are held out together."""
-        X, codes = self._training_data(X, y)
-        rng = check_random_state(self.random_state)
-        merged = identical_rows(X)
-        if groups is not None:
-            merged = merge_groupings(merged, groups)
-        training = TrainingSet.of(X, codes, self._sizes, merged, rng)
-        pairs = pair_codes(codes, self._sizes[1])
-        self.pair_counts_ = self._count(pairs)
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> "JointClassifier":
+        """Train the scorers, and learn how much each of them counts.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples, 2)
+            The labels. None or NaN means that a label is unknown; the row's other label is still
+            used.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same value, such as the clips of one speaker, are held out together.
+            Identical rows always are.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts relative to the others. A row of weight zero is left out.
+
+        Returns
+        -------
+        JointClassifier
+            The fitted estimator.
+        """
+        X, codes, weights, groups = self._usable_rows(X, y, groups, sample_weight)
+        widths = self._view_widths()
+        if self.class_weight == "balanced":
+            weights = balance_classes(codes, self._sizes, weights)
+        weights /= weights.mean()
+        self.pair_counts_ = count_pairs(codes, self._sizes)
         self.allowed_pairs_ = self._allowed()
-        self.scorers_ = self._new_scorers(training)
-        scores = [scorer.fit(training, rng) for scorer in self.scorers_]
-        counts_without_group = np.repeat(
-            [self.pair_counts_ - self._count(pairs[rows]) for rows in training.held_out],
-            [len(rows) for rows in training.held_out],
-            axis=0,
+        self.limits_ = FeatureLimits()
+        X = self.limits_.fit_transform(X)
+
+        view_weights = None
+        if np.ptp(X, axis=0).any():
+            rng = check_random_state(self.random_state)
+            groups = merge_groupings(identical_rows(X), groups)
+            stack = Stack(TrainingSet.from_codes(X, codes, self._sizes, weights, groups, rng), rng)
+            if self.estimators is None:
+                stack.add_defaults(self.max_rank, widths)
+            for entry in self.estimators or ():
+                stack.add(entry, self.max_rank, widths)
+            self.scorers_, view_weights = stack.scorers, stack.view_weights
+            self.weights_, penalty, self.pair_offsets_ = stack.combine()
+        else:  # constant features say nothing, so every row gets the prior
+            self.scorers_, self.weights_, penalty = [], np.zeros(1), 0.0
+            self.pair_offsets_ = np.log(pair_prior(codes, self._sizes, weights))
+        if view_weights is None:
+            view_weights = np.ones((len(widths), 2))
+        self.view_weights_ = view_weights / view_weights.sum(axis=0)
+        self.unseen_penalty_ = float(
+            penalty if self.unseen_penalty is None else self.unseen_penalty
         )
-        terms = self._terms(scores, counts_without_group)
-        weights = fit_weights(terms, pairs[training.held_out_rows])
-        self.weights_, given = weights[:-1], self.unseen_penalty
-        self.unseen_penalty_ = float(weights[-1] if given is None else given)
         return self
 
     def predict_pair_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of every pair, with shape (n, classes of A, classes of B)."""
+        """Return the probability of every pair.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes_a, n_classes_b)
+            The probabilities, in the order of `classes_`. Those of one row sum to 1.
+        """
         return np.concatenate(list(self._grids(self._features(X))))
 
     def predict_top_k(self, X: Any, k: int = 3) -> tuple[np.ndarray, np.ndarray]:
-        """Return the `k` likeliest allowed pairs, (n, k, 2), and their probabilities, (n, k)."""
+        """Return the likeliest pairs of each row, best first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        k : int, default=3
+            How many pairs to return. There are fewer if fewer pairs are allowed.
+
+        Returns
+        -------
+        pairs : ndarray of shape (n_samples, k, 2)
+            The labels.
+        probabilities : ndarray of shape (n_samples, k)
+            The probability of each pair.
+        """
         check_count("k", k)
         grid = self.predict_pair_proba(X)
         allowed = np.flatnonzero(self.allowed_pairs_)
@@ -117,7 +222,20 @@ class JointClassifier(DualLabelClassifier):
         return decode_labels(self.classes_, codes), np.take_along_axis(flat, best, axis=1)
 
     def predict_proba_given(self, X: Any, *, a: Any = None, b: Any = None) -> np.ndarray:
-        """Return the probabilities of one set, given the other's label for all rows or each."""
+        """Return the class probabilities of one set when the other set's label is known.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        a, b : label or array-like of shape (n_samples,), default=None
+            The known label, for all rows or for each. Give exactly one of the two.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities of the other set's classes.
+        """
         if (a is None) == (b is None):
             raise ValueError("Give the known labels as either a or b.")
         X = self._features(X)
@@ -130,9 +248,79 @@ class JointClassifier(DualLabelClassifier):
         return softmax(logits, axis=1)
 
     def predict_given(self, X: Any, *, a: Any = None, b: Any = None) -> np.ndarray:
-        """Return the labels of B given those of A, or the reverse."""
+        """Predict the label of one set when the other set's label is known.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        a, b : label or array-like of shape (n_samples,), default=None
+            The known label, for all rows or for each. Give exactly one of the two.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The other set's labels.
+        """
         best = self.predict_proba_given(X, a=a, b=b).argmax(axis=1)
         return self.classes_[1 if b is None else 0][best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows with both labels right, among those that have both labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+        y : array-like of shape (n_samples, 2)
+            The true labels, with None or NaN where one is unknown.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The accuracy, between 0 and 1.
+        """
+        complete = known_labels(y).all(axis=1)
+        if complete.all():
+            return super().score(X, y, sample_weight)
+        if not complete.any():
+            raise ValueError("No row of y has both labels, so there is nothing to score.")
+        check_consistent_length(X, complete)
+        weights = check_sample_weight(sample_weight, len(complete))
+        truth = np.column_stack([column.astype(object) for column in label_columns(y)])
+        right = (self.predict(X)[complete] == truth[complete]).all(axis=1)
+        return float(np.average(right, weights=weights[complete]))
+
+    def _usable_rows(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Validate the input; return the features, codes, weights and groups of rows that count."""
+        self.check_params()
+        X = validate_data(self, X, dtype=FLOATS)
+        classes, codes = encode_partial_labels(y)
+        check_consistent_length(X, codes)
+        weights = check_sample_weight(sample_weight, len(X))
+        groups = np.arange(len(X)) if groups is None else number_by_appearance(groups)
+        if len(groups) != len(X):
+            raise ValueError("groups must have one entry per row of X.")
+        informs = (codes != UNKNOWN) & (weights > 0)[:, None]
+        if not informs.any(axis=0).all():
+            raise ValueError("Each label set needs a labelled row whose sample_weight is not zero.")
+        self.classes_ = classes
+        usable = informs.any(axis=1)
+        return X if usable.all() else X[usable], codes[usable], weights[usable], groups[usable]
+
+    def _view_widths(self) -> list[int]:
+        if self.views is None:
+            return [self.n_features_in_]
+        if sum(self.views) != self.n_features_in_:
+            raise ValueError(
+                f"views must sum to the {self.n_features_in_} columns of X, "
+                f"but they sum to {sum(self.views)}."
+            )
+        return [int(width) for width in self.views]
 
     def _predict_codes(self, X: np.ndarray) -> np.ndarray:
         best = [logits.reshape(len(logits), -1).argmax(axis=1) for logits in self._logits(X)]
@@ -146,55 +334,49 @@ class JointClassifier(DualLabelClassifier):
         return (softmax(logits, axis=(1, 2)) for logits in self._logits(X))
 
     def _logits(self, X: np.ndarray) -> Iterator[np.ndarray]:
-        weights = np.append(self.weights_, self.unseen_penalty_)
-        for block in row_blocks(len(X), self.pair_counts_.size * len(weights)):
-            scores = [scorer.scores(X[block]) for scorer in self.scorers_]
-            logits = pair_logits(self._terms(scores, self.pair_counts_), weights)
-            yield np.where(self.allowed_pairs_, logits.reshape(-1, *self._sizes), -np.inf)
-
-    def _terms(self, scores: list[list[np.ndarray]], counts: np.ndarray) -> list[np.ndarray]:
-        seen = np.flatnonzero(self.pair_counts_)
-        terms = []
-        for scorer, own_scores in zip(self.scorers_, scores, strict=True):
-            terms += evidence_terms(scorer, own_scores, seen, counts == 0)
-        return [*terms, *frequency_terms(counts)]
-
-    def _count(self, pairs: np.ndarray) -> np.ndarray:
-        return np.bincount(pairs, minlength=self._sizes[0] * self._sizes[1]).reshape(self._sizes)
+        """Yield logits of shape rows × A × B, block by block so that memory stays small."""
+        seen, unseen = np.flatnonzero(self.pair_counts_), self.pair_counts_ == 0
+        prior_weights = np.array([self.weights_[-1], self.unseen_penalty_])
+        prior = pair_logits(frequency_terms(self.pair_counts_), prior_weights) + self.pair_offsets_
+        prior[~self.allowed_pairs_] = -np.inf
+        for block in row_blocks(len(X), max(4 * prior.size, X.shape[1])):
+            rows = X[block] if self.limits_ is None else self.limits_.transform(X[block])
+            logits = np.tile(prior, (len(rows), 1, 1))
+            for scorer, weights in zip(
+                self.scorers_, self.weights_[:-1].reshape(-1, 3), strict=True
+            ):
+                if weights.any():
+                    terms = evidence_terms(scorer, scorer.scores(rows), seen, unseen)
+                    logits += pair_logits(terms, weights)
+            yield logits
 
     def _forbidden(self) -> Any:
         return () if self.forbidden_pairs is None else self.forbidden_pairs
 
     def _allowed(self) -> np.ndarray:
-        """A label that training lacks, as a rare one may in a fold, cannot be predicted anyway."""
+        """Return an A × B mask of the pairs that are not forbidden."""
         allowed = np.ones(self._sizes, dtype=bool)
         known_a, known_b = (classes.tolist() for classes in self.classes_)
         for a, b in self._forbidden():
             if a in known_a and b in known_b:
                 allowed[known_a.index(a), known_b.index(b)] = False
-            else:
+            else:  # not an error, because a rare label may be absent from one training fold
                 warnings.warn(f"The forbidden pair {(a, b)} has a label not in y.", stacklevel=3)
         if not allowed.any():
             raise ValueError("forbidden_pairs leaves no pair to predict.")
         return allowed
 
-    def _new_scorers(self, training: TrainingSet) -> list[Scorer]:
-        entries = self.estimators or (
-            SCORER_NAMES if trees_are_affordable(training) else ["kernel"]
-        )
-        scorers: list[Scorer] = []
-        for entry in entries:
-            if not isinstance(entry, str):
-                scorers.append(EstimatorScorer(entry))
-            elif entry == "kernel":
-                scorers += kernel_scorers(training.is_wide, self.max_rank)
-            else:
-                scorers += [TreeScorer("best"), TreeScorer("random")]
-        return scorers
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"unseen_penalty": None} | state)
-        if "weights_" in state and "unseen_penalty_" not in state:
+        """Give a model saved by an earlier release the attributes that it lacks."""
+        defaults: dict[str, Any] = {"unseen_penalty": None, "class_weight": None, "views": None}
+        if "weights_" in state:
+            counts = state["pair_counts_"]
             # In version 1 of the model format, the frequency's weight covered unseen pairs too.
-            lowest = relative_log_frequency(self.pair_counts_).min()
-            self.unseen_penalty_ = float(-self.weights_[-1] * lowest)
+            penalty = -state["weights_"][-1] * relative_log_frequency(counts).min()
+            defaults |= {
+                "unseen_penalty_": float(penalty),
+                "limits_": None,
+                "pair_offsets_": np.zeros(counts.shape),
+                "view_weights_": np.ones((1, 2)),
+            }
+        super().__setstate__(defaults | state)

@@ -1,77 +1,130 @@
-"""The log-linear model that weighs all evidence for each pair."""
+"""The log-linear model that combines the scorers into one probability per pair.
+
+A term is an array that broadcasts to rows × A × B. A pair's logit is a weighted sum of the terms.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
+from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import Scorer
 
 PAIR_SMOOTHING = 0.5
-# How hard the weights are drawn to their starting values; it matters only with few rows.
-SHRINKAGE = 1.0
-# The penalty of unseen pairs is in log-odds, and so several times as large as a weight.
-PENALTY_SHRINKAGE = SHRINKAGE / 16
+
+
+@dataclass(frozen=True)
+class WeightPrior:
+    """A Gaussian prior on a term's weight, with a lower bound. It matters only with few rows."""
+
+    mean: float
+    precision: float = 1.0
+    lowest: float | None = 0.0
+
+
+# Evidence may be ignored but never reversed. Only the frequency may get a negative weight.
+FREQUENCY_PRIOR = WeightPrior(0.0, lowest=None)
+# The penalty on unseen pairs is in log-odds, so it may be several times as large as a weight.
+UNSEEN_PRIOR = WeightPrior(0.0, precision=1 / 16)
+CLASS_WEIGHT_PRIOR = WeightPrior(1.0)
+
+
+def evidence_priors(n_terms: int) -> list[WeightPrior]:
+    return [WeightPrior(1.5 / n_terms)] * n_terms
 
 
 def evidence_terms(
     scorer: Scorer, scores: Sequence[np.ndarray], seen_pairs: np.ndarray, unseen: np.ndarray
 ) -> list[np.ndarray]:
-    """A scorer's evidence from A, from B and from pairs, broadcastable to rows × A × B."""
+    """Return three terms: a scorer's evidence about A, about B and about the pair."""
     a, b = scores[0][:, :, None], scores[1][:, None, :]
     pairs = np.zeros((len(a), a.shape[1] * b.shape[2]))
     pairs[:, seen_pairs] = scores[2]
-    # A pair that was never trained on has no score of its own. It gets what the two sets imply,
-    # and the seen pairs, among which the scorer had to choose, share what is left.
+    # A pair that was never trained on has no score of its own, so it gets the product of its two
+    # labels' scores. The seen pairs' scores are scaled down to the probability that remains.
     implied = a.clip(0, 1) * b.clip(0, 1) * unseen
-    left = (1 - implied.sum(axis=(1, 2), keepdims=True)).clip(0)
-    grid = np.where(unseen, implied, left * pairs.reshape(implied.shape))
+    remaining = (1 - implied.sum(axis=(1, 2), keepdims=True)).clip(0)
+    grid = np.where(unseen, implied, remaining * pairs.reshape(implied.shape))
     return [scorer.evidence(term) for term in (a, b, grid)]
 
 
 def frequency_terms(counts: np.ndarray) -> list[np.ndarray]:
-    """How much commoner than usual a seen pair is, and -1 for a pair that was never seen.
+    """Return two terms: a seen pair's relative log frequency, and -1 for a pair never seen.
 
-    Each needs its own weight. Every scorer already favours common pairs, so the first often has
-    to be negative, and that must not favour the pairs that do not occur.
+    Each needs its own weight. The scorers already favour common pairs, so the first weight is
+    often negative, and a shared negative weight would favour the pairs that never occur.
     """
     seen = counts > 0
     return [relative_log_frequency(counts) * seen, seen - 1.0]
 
 
 def relative_log_frequency(counts: np.ndarray) -> np.ndarray:
-    """Against the mean over the pairs that were seen; the last two axes are A and B."""
+    """Return log counts minus their mean over the seen pairs. The last two axes are A and B."""
     logs, seen = np.log(counts + PAIR_SMOOTHING), counts > 0
     total, n_seen = (part.sum(axis=(-2, -1), keepdims=True) for part in (logs * seen, seen))
     return logs - total / np.maximum(n_seen, 1)
 
 
 def pair_logits(terms: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Return rows × flattened pairs."""
-    logits = np.zeros(np.broadcast_shapes(*(term.shape for term in terms)))
+    """Return the weighted sum of the terms, as rows × A × B."""
+    # Terms of the same shape are summed first, since most are much smaller than the result.
+    sums: dict[tuple[int, ...], np.ndarray] = {}
     for weight, term in zip(weights, terms, strict=True):
-        logits += weight * term
-    return logits.reshape(len(logits), -1)
+        if term.shape in sums:
+            sums[term.shape] += weight * term
+        else:
+            sums[term.shape] = weight * term
+    return np.asarray(sum(sums.values()))
 
 
-def fit_weights(terms: Sequence[np.ndarray], true_pairs: np.ndarray) -> np.ndarray:
-    """Maximise the likelihood of the true pairs. The last two are the `frequency_terms`."""
-    n_evidence = len(terms) - 2
-    start = np.append(np.full(n_evidence, 1.5 / n_evidence), [0, 0])
-    shrinkage = np.append(np.full(n_evidence + 1, SHRINKAGE), PENALTY_SHRINKAGE)
-    rows = np.arange(len(true_pairs))
+def fit_weights(
+    terms: Sequence[np.ndarray],
+    priors: Sequence[WeightPrior],
+    codes: np.ndarray,
+    row_weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the terms' weights that make the labels likeliest, and each row's log loss.
+
+    The likelihood of a row with one unknown label is summed over that label's classes.
+    """
+    means, precisions = np.array([(prior.mean, prior.precision) for prior in priors]).T
+    shape = np.broadcast_shapes(*(term.shape for term in terms))
+    fits_a, fits_b = (
+        (codes[:, [index]] == np.arange(shape[index + 1])) | (codes[:, [index]] == UNKNOWN)
+        for index in (0, 1)
+    )
+    # The cells of rows × A × B that agree with their row's known labels, in row order.
+    cells = np.nonzero(fits_a[:, :, None] & fits_b[:, None, :])
+    rows, row_starts = cells[0], np.searchsorted(cells[0], np.arange(len(codes)))
+
+    def losses_and_slopes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's loss, and its derivative by each of the row's logits."""
+        logits = pair_logits(terms, weights)
+        logits -= logits.max(axis=(1, 2), keepdims=True)
+        true_logits = logits[cells]
+        log_true = np.logaddexp.reduceat(true_logits, row_starts)
+        slopes = np.exp(logits, out=logits)
+        totals = slopes.sum(axis=(1, 2))
+        slopes *= (row_weights / totals)[:, None, None]
+        slopes[cells] -= row_weights[rows] * np.exp(true_logits - log_true[rows])
+        return row_weights * (np.log(totals) - log_true), slopes
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_probabilities = log_softmax(pair_logits(terms, weights), axis=1)
-        excess = np.exp(log_probabilities)
-        excess[rows, true_pairs] -= 1
-        grid = excess.reshape(terms[-1].shape)
-        gradient = np.array([(grid * term).sum() for term in terms])
-        drift = weights - start
-        loss = shrinkage * drift @ drift / 2 - log_probabilities[rows, true_pairs].sum()
-        return loss, gradient + shrinkage * drift
+        losses, slopes = losses_and_slopes(weights)
+        summed = {own: _sum_to_shape(slopes, own) for own in {term.shape for term in terms}}
+        gradient = np.array([np.vdot(summed[term.shape], term) for term in terms])
+        drift = weights - means
+        return losses.sum() + precisions * drift @ drift / 2, gradient + precisions * drift
 
-    # Evidence may be ignored but never reversed; only the frequency may count against a pair.
-    bounds = [(0.0, None)] * n_evidence + [(None, None), (0.0, None)]
-    return minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds).x
+    bounds = [(prior.lowest, None) for prior in priors]
+    options = {"ftol": 1e-7}
+    best = minimize(objective, means, method="L-BFGS-B", jac=True, bounds=bounds, options=options).x
+    return best, losses_and_slopes(best)[0]
+
+
+def _sum_to_shape(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Undo broadcasting: sum `grid` over the axes that have length 1 in `shape`."""
+    axes = tuple(axis for axis, length in enumerate(shape) if length == 1)
+    return grid.sum(axis=axes, keepdims=True) if axes else grid

@@ -5,22 +5,25 @@ from sklearn.utils.extmath import randomized_svd
 
 from dsml.geometry import centered, evenly_spaced_rows, row_blocks, squared_norms, working_dtype
 from dsml.groups import rows_by_group
+from dsml.joint.training_set import is_wide
 from dsml.learners import draw_seed
 
 MAX_DAMPED_DIRECTIONS = 200
 MAX_DAMPING_ROWS = 4000
-# A direction with this share of the variance within pairs has its own halved.
+# Damping halves the variance of a direction that holds this share of the variance within pairs.
 DAMPING_SHARE = 0.01
-# Keeps a trace of a row's length when it is put on the sphere.
+# Added to a row's squared length before dividing by it, so that rows near the mean stay there.
 SPHERE_SOFTNESS = 0.05
+# Far beyond any training row, yet small enough to square in float32.
+MAX_COORDINATE = 1e9
 
 
 class Embedding:
-    """Scaled features, with a mean squared distance between rows of about one.
+    """Centres and scales features so that the mean squared distance between rows is about one.
 
-    `on_sphere` evens out the rows' lengths, which in wide features say little about the class.
-    Without `standardize`, columns keep their relative spreads: a network's rarely active units
-    then stay as quiet as the network made them.
+    `on_sphere` gives all rows about the same length, which in wide features says little about the
+    class. `standardize` gives all columns the same variance. Without it they keep their relative
+    variances, so a network's rarely active units are not amplified.
     """
 
     def __init__(self, X: np.ndarray, *, on_sphere: bool, standardize: bool) -> None:
@@ -64,8 +67,35 @@ class Embedding:
     def _linear(self, X: np.ndarray) -> np.ndarray:
         rows = centered(X, self.mean, np.float64)
         rows *= self.scale
+        np.clip(rows, -MAX_COORDINATE, MAX_COORDINATE, out=rows)
         if self.single_precision:
             rows = rows.astype(np.float32)
         if len(self.damping):
             rows -= (rows @ self.directions.T * self.damping) @ self.directions
         return rows
+
+
+class ViewEmbedding:
+    """An `Embedding` of each view, side by side. A view is a block of consecutive columns."""
+
+    def __init__(self, X: np.ndarray, widths: list[int], *, standardize: bool) -> None:
+        """Narrow views are always standardised, since a table's columns come in any units."""
+        self.widths = widths
+        self.parts = [
+            Embedding(view, on_sphere=is_wide(view), standardize=standardize or not is_wide(view))
+            for view in split_columns(X, widths)
+        ]
+
+    def damp_nuisance(self, X: np.ndarray, pairs: np.ndarray, rng: np.random.RandomState) -> None:
+        for part, view in zip(self.parts, split_columns(X, self.widths), strict=True):
+            if is_wide(view):
+                part.damp_nuisance(view, pairs, rng)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        views = zip(self.parts, split_columns(X, self.widths), strict=True)
+        dtype = np.float32 if is_wide(X) else np.float64
+        return np.hstack([part.transform(view) for part, view in views], dtype=dtype)
+
+
+def split_columns(X: np.ndarray, widths: list[int]) -> list[np.ndarray]:
+    return np.hsplit(X, np.cumsum(widths)[:-1])

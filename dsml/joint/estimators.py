@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import TrainingSet
 from dsml.learners import BaseLearner
 from dsml.splitting import PairStratifiedKFold
@@ -24,15 +25,13 @@ class EstimatorScorer:
         n_folds = min(N_FOLDS, int(training.groups.max()) + 1)
         if n_folds > 1:
             splitter = PairStratifiedKFold(n_folds, random_state=rng)
-            folds = splitter.assign(
-                np.column_stack(training.targets[:2]), training.groups, warn=False
-            )
+            folds = splitter.assign(training.codes, training.groups, warn=False)
             for fold in range(n_folds):
                 self._fit_rows(training, folds != fold, rng)
                 tested = folds == fold
                 for whole, part in zip(held_out, self.scores(training.X[tested]), strict=True):
                     whole[tested] = part
-        self._fit_rows(training, slice(None), rng)
+        self._fit_rows(training, np.ones(len(training.X), dtype=bool), rng)
         return [scores[training.held_out_rows] for scores in held_out]
 
     def scores(self, X: np.ndarray) -> list[np.ndarray]:
@@ -42,12 +41,21 @@ class EstimatorScorer:
     def evidence(self, scores: np.ndarray) -> np.ndarray:
         return np.log(scores + 1e-3)
 
-    def _fit_rows(self, training: TrainingSet, rows: Any, rng: np.random.RandomState) -> None:
-        X = training.X[rows]
-        self.learners = [BaseLearner(self.estimator, rng).fit(X, t[rows]) for t in training.targets]
+    def _fit_rows(
+        self, training: TrainingSet, chosen: np.ndarray, rng: np.random.RandomState
+    ) -> None:
+        self.learners = []
+        for codes in training.targets:
+            learner = BaseLearner(self.estimator, rng)
+            if (rows := chosen & (codes != UNKNOWN)).any():
+                learner.fit(training.X[rows], codes[rows])
+            else:  # every known label is in the tested fold, so the learner can only be constant
+                learner.fit(training.X[:1], np.zeros(1, dtype=np.intp))
+            self.learners.append(learner)
 
 
 def _soft_scores(learner: BaseLearner, X: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return probabilities, or else the softmax of the classifier's decision function."""
     if hasattr(learner.model, "predict_proba") or not hasattr(learner.model, "decision_function"):
         return learner.probabilities(X, n_classes)
     decisions = learner.model.decision_function(X)

@@ -1,112 +1,177 @@
 """The kernel ridge scorer: exact for few rows, and low-rank (Nyström) for many."""
 
+from typing import Any
+
 import numpy as np
-from scipy import linalg
 from scipy.sparse import csr_array, hstack
 
-from dsml.geometry import row_blocks, squared_distances
-from dsml.joint.embedding import MAX_DAMPING_ROWS, Embedding
-from dsml.joint.ridge import Spectrum, strong_directions
-from dsml.joint.training_set import TrainingSet
+from dsml.geometry import distances_from_products, row_blocks, squared_distances
+from dsml.joint.embedding import MAX_DAMPING_ROWS, Embedding, ViewEmbedding
+from dsml.joint.partial import UNKNOWN
+from dsml.joint.ridge import ExactRidge, LowRankRidge, Ridge, choose_penalties
+from dsml.joint.training_set import TrainingSet, is_wide
 
-PENALTIES = np.logspace(-4, 1, 11)
 
-
-def kernel_scorers(is_wide: bool, max_rank: int) -> list["KernelScorer"]:
-    """Two views of the rows that suit different data; the combiner picks between them."""
-    if is_wide:
-        return [KernelScorer(1.0, max_rank), KernelScorer(0.5, max_rank, damped=True)]
-    return [KernelScorer(1.0, max_rank), KernelScorer(0.125, max_rank)]
+def kernel_scorers(
+    X: np.ndarray, max_rank: int, widths: list[int], view_weights: np.ndarray | None
+) -> list["KernelScorer"]:
+    """Return two kernels that suit different data. The combiner decides how much each counts."""
+    settings = [(1.0, False), (0.5, True) if is_wide(X) else (0.125, False)]
+    return [
+        KernelScorer(gamma, max_rank, damped=damped, widths=widths, view_weights=view_weights)
+        for gamma, damped in settings
+    ]
 
 
 class KernelScorer:
-    """Regresses the indicators of all three tasks, with the kernel exp(-gamma × distance²)."""
+    """Regresses the one-hot labels of the three tasks with the kernel exp(-gamma × distance²).
 
-    def __init__(self, gamma: float, max_rank: int, *, damped: bool = False) -> None:
+    With `view_weights`, of shape (n_views, 2), A and B each weight the views in their own way, and
+    so have their own distance. The pairs use the mean of the two.
+    """
+
+    def __init__(
+        self,
+        gamma: float,
+        max_rank: int,
+        *,
+        damped: bool,
+        widths: list[int],
+        view_weights: np.ndarray | None,
+    ) -> None:
         self.gamma, self.max_rank, self.damped = gamma, max_rank, damped
+        self.widths, self.view_weights = widths, view_weights
 
     def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
-        X = training.X
-        standardize = self.damped or not training.is_wide
-        self.embedding = Embedding(X, on_sphere=training.is_wide, standardize=standardize)
-        # Damping looks at labels, so it must not see the rows that judge the scorer.
-        if self.damped and len(spare := training.spare_rows[:MAX_DAMPING_ROWS]):
-            self.embedding.damp_nuisance(X[spare], training.targets[2][spare], rng)
-        self.sizes = training.sizes
-        targets = hstack([_indicators(codes) for codes in training.targets], format="csr")
-        rows = training.held_out_rows
-        if len(X) <= self.max_rank:
-            spectrum, basis, features = self._exact(X, targets, rows)
-        else:
-            self.landmarks = self.embedding.transform(
-                X[rng.choice(len(X), self.max_rank, replace=False)]
-            )
-            spectrum, basis, features = self._low_rank(X, targets, rows)
+        X, rows, self.sizes = training.X, training.held_out_rows, training.sizes
+        self.embedding = self._fit_embedding(training, rng)
+        exact = len(X) <= self.max_rank
+        self.landmarks = self.embedding.transform(
+            X if exact else X[rng.choice(len(X), self.max_rank, replace=False)]
+        )
+        self._measure_landmarks()
 
-        truth = targets[rows].toarray()
-        group_sizes = np.array([len(group) for group in training.held_out])
-        best: dict[int, tuple[float, float, np.ndarray]] = {}
-        for penalty in PENALTIES:
-            predicted = spectrum.held_out(features, truth, group_sizes, penalty)
-            for task, errors in enumerate(self._by_task((predicted - truth) ** 2)):
-                if task not in best or errors.sum() < best[task][0]:
-                    best[task] = errors.sum(), penalty, self._by_task(predicted)[task]
-        self.penalties = [float(penalty) for _, penalty, _ in best.values()]
-        weights = [
-            self._by_task(spectrum.weights(p))[task] for task, p in enumerate(self.penalties)
-        ]
-        self.coefficients = basis @ np.hstack(weights)
-        return [scores for _, _, scores in best.values()]
+        # Tasks with the same kernel and the same rows share one regression, which is faster.
+        weights = [training.task_weights(task) for task in range(3)]
+        shared = self.view_weights is None and weights[2].all() and weights[0].all()
+        batches = [[0, 1, 2]] if shared and weights[1].all() else [[0], [1], [2]]
+        one_hots = list(map(_sparse_one_hot, training.targets, self.sizes))
+        targets = [hstack([one_hots[task] for task in batch], format="csr") for batch in batches]
+        build = self._exact_ridges if exact else self._low_rank_ridges
+        ridges = build(training, targets, weights[: len(batches)])
+
+        self.penalties, coefficients, held_out = [], [], []
+        for batch, ridge, truth, row_weights in zip(
+            batches, ridges, targets, weights, strict=False
+        ):
+            ends = np.cumsum([self.sizes[task] for task in batch])
+            tasks = list(map(slice, [0, *ends], ends))
+            chosen = choose_penalties(ridge, truth[rows].toarray(), row_weights[rows], tasks)
+            for columns, (penalty, scores) in zip(tasks, chosen, strict=True):
+                self.penalties.append(penalty)
+                coefficients.append(ridge.coefficients(penalty, columns))
+                held_out.append(scores)
+        self.coefficients = np.hstack(coefficients)
+        return held_out
 
     def scores(self, X: np.ndarray) -> list[np.ndarray]:
-        blocks = row_blocks(len(X), max(self.landmarks.shape))
-        return self._by_task(np.vstack([self._kernel(X[b]) @ self.coefficients for b in blocks]))
+        coefficients = np.hsplit(self.coefficients, np.cumsum(self.sizes)[:-1])
+        blocks = [
+            list(map(np.matmul, self._kernels(X[block]), coefficients))
+            for block in row_blocks(len(X), max(self.landmarks.shape))
+        ]
+        return [np.vstack(task) for task in zip(*blocks, strict=True)]
 
     def evidence(self, scores: np.ndarray) -> np.ndarray:
-        # Least-squares outputs span about 0 to 1 where log-odds span several units.
+        # Least-squares outputs span about 0 to 1, while log-odds span several units.
         return 5 * scores
 
-    def _by_task(self, columns: np.ndarray) -> list[np.ndarray]:
-        return np.hsplit(columns, np.cumsum(self.sizes)[:-1])
+    def _fit_embedding(
+        self, training: TrainingSet, rng: np.random.RandomState
+    ) -> Embedding | ViewEmbedding:
+        X, pairs = training.X, training.targets[2]
+        embedding: Embedding | ViewEmbedding
+        if self.view_weights is None:
+            embedding = Embedding(
+                X, on_sphere=is_wide(X), standardize=self.damped or not is_wide(X)
+            )
+        else:
+            embedding = ViewEmbedding(X, self.widths, standardize=self.damped)
+        # Damping uses labels, so it must not see the rows on which the scorer is validated.
+        spare = training.spare_rows[pairs[training.spare_rows] != UNKNOWN][:MAX_DAMPING_ROWS]
+        if self.damped and len(spare):
+            embedding.damp_nuisance(X[spare], pairs[spare], rng)
+        return embedding
 
-    def _kernel(self, X: np.ndarray) -> np.ndarray:
-        return self._similarity(self.embedding.transform(X), self.landmarks)
+    def _exact_ridges(
+        self, training: TrainingSet, targets: list[csr_array], weights: list[np.ndarray]
+    ) -> list[Ridge]:
+        return [
+            ExactRidge(kernel.copy(), truth.toarray(), row_weights, training.held_out)
+            for kernel, truth, row_weights in zip(
+                self._landmark_kernels(), targets, weights, strict=False
+            )
+        ]
 
-    def _landmark_kernel(self) -> np.ndarray:
-        landmarks = self.landmarks.astype(np.float64)
-        return self._similarity(landmarks, landmarks)
-
-    def _similarity(self, rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-        squared = squared_distances(rows, landmarks)
-        squared *= -self.gamma
-        return np.exp(squared, out=squared)
-
-    def _exact(
-        self, X: np.ndarray, targets: csr_array, rows: np.ndarray
-    ) -> tuple[Spectrum, np.ndarray, np.ndarray]:
-        """Return the spectrum, the map from kernel values to its features, and those of `rows`."""
-        self.landmarks = self.embedding.transform(X)
-        energies, vectors = strong_directions(self._landmark_kernel(), 1e-9)
-        features = vectors * np.sqrt(energies)
-        spectrum = Spectrum(energies, (targets.T @ features).T)
-        return spectrum, vectors / np.sqrt(energies), features[rows]
-
-    def _low_rank(
-        self, X: np.ndarray, targets: csr_array, rows: np.ndarray
-    ) -> tuple[Spectrum, np.ndarray, np.ndarray]:
-        """As `_exact`, in one pass over the rows that keeps only rank × rank sums."""
-        rank = len(self.landmarks)
-        normal, moments = np.zeros((rank, rank)), np.zeros((targets.shape[1], rank))
+    def _low_rank_ridges(
+        self, training: TrainingSet, targets: list[csr_array], weights: list[np.ndarray]
+    ) -> list[Ridge]:
+        X, rows = training.X, training.held_out_rows
+        group_sizes = np.array([len(group) for group in training.held_out])
+        ridges = [
+            LowRankRidge(metric.copy(), kernel, truth[rows].toarray(), weight[rows], group_sizes)
+            for metric, kernel, truth, weight in zip(
+                self._landmark_kernels(), self._kernels(X[rows]), targets, weights, strict=False
+            )
+        ]
         for block in row_blocks(len(X), max(self.landmarks.shape)):
-            kernel = self._kernel(X[block]).astype(np.float64)
-            normal += kernel.T @ kernel
-            moments += targets[block].T @ kernel
-        metric = self._landmark_kernel()
-        metric[np.diag_indices(rank)] += 1e-5
-        energies, basis = linalg.eigh(normal, metric, driver="gvd", check_finite=False)
-        spectrum = Spectrum(np.maximum(energies, 0), (moments @ basis).T)
-        return spectrum, basis, self._kernel(X[rows]) @ basis
+            kernels = self._kernels(X[block])
+            for ridge, kernel, truth, weight in zip(
+                ridges, kernels, targets, weights, strict=False
+            ):
+                ridge.add_rows(kernel, truth[block], weight[block])
+        return list(ridges)
+
+    def _column_weights(self) -> np.ndarray:
+        """Return a row of column weights for each distinct distance: one, or those of A and B."""
+        if self.view_weights is None:
+            return np.ones((1, self.landmarks.shape[1]), self.landmarks.dtype)
+        return np.repeat(self.view_weights.T, self.widths, axis=1).astype(self.landmarks.dtype)
+
+    def _measure_landmarks(self) -> None:
+        # Kept, because computing these norms would be most of the cost of predicting one row.
+        self.landmark_norms = self._column_weights() @ (self.landmarks**2).T
+
+    def _kernels(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return, for each task, the kernel values between the rows of `X` and the landmarks."""
+        rows = self.embedding.transform(X)
+        weighted = self._column_weights()[:, None] * rows
+        products = np.vsplit(np.vstack(weighted) @ self.landmarks.T, len(weighted))
+        norms = (weighted * rows).sum(axis=2)
+        return self._per_task(
+            list(map(distances_from_products, products, norms, self.landmark_norms))
+        )
+
+    def _landmark_kernels(self) -> list[np.ndarray]:
+        """Like `_kernels` among the landmarks, but in float64, as the factorisation needs."""
+        scaled = (self.landmarks * np.sqrt(w, dtype=np.float64) for w in self._column_weights())
+        return self._per_task([squared_distances(rows, rows) for rows in scaled])
+
+    def _per_task(self, distances: list[np.ndarray]) -> list[np.ndarray]:
+        """Overwrite squared distances with kernel values, and return a kernel for each task."""
+        for squared in distances:
+            squared *= -self.gamma
+            np.exp(squared, out=squared)
+        if len(distances) == 1:
+            return distances * 3
+        return [*distances, np.sqrt(distances[0] * distances[1])]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"view_weights": None} | state)
+        if "landmarks" in state and "landmark_norms" not in state:  # saved by an earlier release
+            self._measure_landmarks()
 
 
-def _indicators(codes: np.ndarray) -> csr_array:
-    return csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+def _sparse_one_hot(codes: np.ndarray, n_classes: int) -> csr_array:
+    rows = np.flatnonzero(codes != UNKNOWN)
+    return csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), n_classes))

@@ -1,4 +1,4 @@
-"""What a scorer is given, and what it gives back."""
+"""The training data as the scorers see it, and the interface of a scorer."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -6,12 +6,14 @@ from typing import Protocol
 import numpy as np
 
 from dsml.groups import rows_by_group
+from dsml.joint.partial import UNKNOWN
 from dsml.labels import pair_codes
 
-# The combiner has a dozen weights, so a sample of the rows is enough to fit them.
+# The combiner has about a dozen weights, so a sample of the rows is enough to fit them.
 MAX_HELD_OUT_ROWS = 6000
-MAX_HELD_OUT_CELLS = 3_000_000
+MAX_HELD_OUT_CELLS = 3_000_000  # rows × pairs
 MIN_HELD_OUT_GROUPS = 5
+# Features with more columns than this are called wide, and treated like a network's output.
 NARROW_MAX_FEATURES = 128
 
 
@@ -20,47 +22,66 @@ class TrainingSet:
     """Three classification tasks on the same rows: set A, set B, and the pairs that occur."""
 
     X: np.ndarray
-    targets: list[np.ndarray]
-    sizes: list[int]
-    groups: np.ndarray
-    held_out: list[np.ndarray]  # the rows of each group that is scored without itself
-    spare_rows: np.ndarray  # all others, shuffled
-    is_wide: bool
+    targets: list[np.ndarray]  # per task, each row's class code, or UNKNOWN
+    sizes: list[int]  # per task, the number of classes
+    weights: np.ndarray  # per row; their mean is 1
+    groups: np.ndarray  # per row, a number from 0; a group's rows are held out together
+    held_out: list[np.ndarray]  # the rows of each group on which the scorers are validated
+    spare_rows: np.ndarray  # all other rows, shuffled
 
     @classmethod
-    def of(
+    def from_codes(
         cls,
         X: np.ndarray,
         codes: np.ndarray,
         sizes: tuple[int, int],
+        weights: np.ndarray,
         groups: np.ndarray,
         rng: np.random.RandomState,
     ) -> "TrainingSet":
-        seen, pairs = np.unique(pair_codes(codes, sizes[1]), return_inverse=True)
+        complete = (codes != UNKNOWN).all(axis=1)
+        seen, known_pairs = np.unique(pair_codes(codes[complete], sizes[1]), return_inverse=True)
+        # If no row has both labels, the pair task gets one dummy class, which nothing reads.
+        pairs = np.full(len(X), UNKNOWN if len(seen) else 0)
+        pairs[complete] = known_pairs
+
         members = rows_by_group(groups)
         members = [members[index] for index in rng.permutation(len(members))]
         budget = min(MAX_HELD_OUT_ROWS, max(500, MAX_HELD_OUT_CELLS // (sizes[0] * sizes[1])))
         enough = int(np.searchsorted(np.cumsum([len(rows) for rows in members]), budget)) + 1
-        is_wide = X.shape[1] > NARROW_MAX_FEATURES
-        # Wide features keep half of the groups spare, to learn a distance from.
-        available = (len(members) + 1) // 2 if is_wide else len(members)
+        # With wide features, half of the groups are kept spare for `Embedding.damp_nuisance`.
+        available = (len(members) + 1) // 2 if is_wide(X) else len(members)
         held_out = members[: min(max(enough, MIN_HELD_OUT_GROUPS), available)]
         spare = rng.permutation(np.setdiff1d(np.arange(len(X)), np.concatenate(held_out)))
-        tasks = [*codes.T, pairs], [*sizes, len(seen)]
-        return cls(X, *tasks, groups, held_out, spare, is_wide)
+        task_sizes = [*sizes, max(len(seen), 1)]
+        return cls(X, [*codes.T, pairs], task_sizes, weights, groups, held_out, spare)
 
     @property
     def held_out_rows(self) -> np.ndarray:
         return np.concatenate(self.held_out)
 
+    @property
+    def codes(self) -> np.ndarray:
+        """The codes of A and B, with shape (n, 2)."""
+        return np.column_stack(self.targets[:2])
+
+    def task_weights(self, task: int) -> np.ndarray:
+        """Return the row weights, with zero where the label of `task` is unknown."""
+        return self.weights * (self.targets[task] != UNKNOWN)
+
+
+def is_wide(X: np.ndarray) -> bool:
+    return X.shape[1] > NARROW_MAX_FEATURES
+
 
 class Scorer(Protocol):
-    """Gives three arrays, rows × classes, that estimate the probabilities of the three tasks."""
+    """Estimates the class probabilities of the three tasks, as three arrays of rows × classes."""
 
     def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
-        """Fit on all rows; return scores of the held-out rows, each made without its group."""
+        """Fit on all rows. Return the held-out rows' scores, each computed without its group."""
 
-    def scores(self, X: np.ndarray) -> list[np.ndarray]: ...
+    def scores(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return the scores of new rows."""
 
     def evidence(self, scores: np.ndarray) -> np.ndarray:
         """Put scores on a scale like that of log-probabilities."""

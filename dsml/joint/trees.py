@@ -8,17 +8,22 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from dsml.geometry import row_blocks
+from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import TrainingSet
 from dsml.learners import draw_seed
 
 N_TREES = 100
+TRIAL_TREES = 10
+# Time grows with rows × features, and the memory of a growing tree with rows × classes.
 MAX_CELLS = 300_000
 MAX_LEAF_CELLS = 1_000_000
+# Above this many rows × features, full forests are grown only if a trial shows that they help.
+MAX_CELLS_WITHOUT_TRIAL = 100_000
+# The share of the groups that each tree is trained on.
 BAG_SHARE = 0.7
 
 
 def trees_are_affordable(training: TrainingSet) -> bool:
-    """Time grows with rows × features, and a growing tree's memory with rows × classes."""
     return training.X.size <= MAX_CELLS and len(training.X) * training.sizes[2] <= MAX_LEAF_CELLS
 
 
@@ -34,7 +39,7 @@ class Forest:
     n_classes: int
 
     @classmethod
-    def of(cls, trees: list[DecisionTreeClassifier], n_classes: int) -> "Forest":
+    def from_trees(cls, trees: list[DecisionTreeClassifier], n_classes: int) -> "Forest":
         nodes = [tree.tree_ for tree in trees]
         counts = [part.node_count for part in nodes]
         roots = np.cumsum(counts) - counts
@@ -52,7 +57,7 @@ class Forest:
         )
 
     def votes(self, X: np.ndarray) -> np.ndarray:
-        """The class that each tree gives each row, as rows × trees."""
+        """Return the class that each tree gives each row, as rows × trees."""
         nodes = np.tile(self.roots, len(X))
         moving = np.arange(len(nodes))
         while len(moving):
@@ -62,8 +67,8 @@ class Forest:
             moving = moving[following > at]
         return self.label[nodes].reshape(len(X), -1)
 
-    def shares(self, X: np.ndarray, voters: np.ndarray) -> np.ndarray:
-        """The vote shares among the trees marked in `voters`, a rows × trees mask."""
+    def vote_shares(self, X: np.ndarray, voters: np.ndarray) -> np.ndarray:
+        """Return each class's share of the votes of the trees in `voters`, a rows × trees mask."""
         counts = np.zeros((len(X), self.n_classes))
         for block in row_blocks(len(X), 8 * len(self.roots)):
             rows = np.arange(len(X))[block, None]
@@ -72,32 +77,39 @@ class Forest:
 
 
 class TreeScorer:
-    """Random forests. `splitter` is "best" for sharp thresholds or "random" for smooth ones."""
+    """Random forests. `splitter` is "best" for sharp thresholds or "random" for smooth ones.
 
-    def __init__(self, splitter: str) -> None:
-        self.splitter = splitter
+    A `trial` scorer grows only a few trees, to find out cheaply whether trees help at all.
+    """
+
+    def __init__(self, splitter: str, *, trial: bool = False) -> None:
+        self.splitter, self.trial = splitter, trial
 
     def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
-        # Trees work in float32, which must not swallow a column's variation.
+        # Trees work in float32. Standardising first keeps a large offset from costing digits.
         self.origin = training.X.mean(axis=0, dtype=np.float64)
         spread = training.X.std(axis=0, dtype=np.float64)
         self.spread = np.where(spread > 0, spread, 1)
         X, rows = self._scaled(training.X), training.held_out_rows
-        n_groups = training.groups.max() + 1
-        bag_size = max(1, int(n_groups * BAG_SHARE))
-        in_bag = np.array([rng.permutation(n_groups) < bag_size for _ in range(N_TREES)])
-        bags = in_bag[:, training.groups]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")  # pairs may be rare
-            self.forests = [
-                Forest.of([self._grow(X[bag], codes[bag], rng) for bag in bags], size)
-                for codes, size in zip(training.targets, training.sizes, strict=True)
-            ]
-        return [forest.shares(X[rows], ~bags.T[rows]) for forest in self.forests]
+        self.forests, held_out = [], []
+        for codes, size in zip(training.targets, training.sizes, strict=True):
+            known = codes != UNKNOWN
+            in_bag = _draw_bags(training.groups, known, TRIAL_TREES if self.trial else N_TREES, rng)
+            with warnings.catch_warnings():
+                # scikit-learn suspects a regression target when most pairs are rare.
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                trees = [
+                    self._grow(X[bag], codes[bag], training.weights[bag], rng)
+                    for bag in in_bag & known
+                ]
+            self.forests.append(Forest.from_trees(trees, size))
+            held_out.append(self.forests[-1].vote_shares(X[rows], ~in_bag.T[rows]))
+        return held_out
 
     def scores(self, X: np.ndarray) -> list[np.ndarray]:
+        scaled = self._scaled(X)
         everyone = np.ones((len(X), len(self.forests[0].roots)), dtype=bool)
-        return [forest.shares(self._scaled(X), everyone) for forest in self.forests]
+        return [forest.vote_shares(scaled, everyone) for forest in self.forests]
 
     def evidence(self, scores: np.ndarray) -> np.ndarray:
         return np.log(scores + 0.01)
@@ -106,11 +118,22 @@ class TreeScorer:
         return ((X - self.origin) / self.spread).astype(np.float32)
 
     def _grow(
-        self, X: np.ndarray, codes: np.ndarray, rng: np.random.RandomState
+        self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray, rng: np.random.RandomState
     ) -> DecisionTreeClassifier:
         tried = min((X.shape[1] + 1) // 2, int(2 * X.shape[1] ** 0.5))
         tree = DecisionTreeClassifier(
             splitter=self.splitter, max_features=tried, random_state=draw_seed(rng)
         )
         with config_context(skip_parameter_validation=True):
-            return tree.fit(X, codes, check_input=False)
+            return tree.fit(X, codes, weights, check_input=False)
+
+
+def _draw_bags(
+    groups: np.ndarray, known: np.ndarray, n_trees: int, rng: np.random.RandomState
+) -> np.ndarray:
+    """Return a trees × rows mask. Each tree draws whole groups, among those with a known label."""
+    candidates = np.unique(groups[known])
+    bag_size = max(1, int(len(candidates) * BAG_SHARE))
+    return np.array(
+        [np.isin(groups, rng.permutation(candidates)[:bag_size]) for _ in range(n_trees)]
+    )

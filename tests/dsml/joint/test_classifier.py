@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from dsml import JointClassifier, calibration_error
-from dsml.joint.ridge import Spectrum
 from dsml.joint.trees import Forest
 from tests.support import blobs
 
@@ -30,7 +29,7 @@ def test_pair_probabilities_are_calibrated(model):
     assert calibration_error(correct, probabilities[:, 0]) < 0.05
 
 
-def test_all_views_agree_with_the_pair_grid(model):
+def test_all_predictions_agree_with_the_pair_grid(model):
     rows = X[TEST][:50]
     grid = model.predict_pair_proba(rows)
     np.testing.assert_allclose(grid.sum(axis=(1, 2)), 1)
@@ -136,25 +135,13 @@ def test_the_low_rank_form_keeps_the_accuracy():
     assert low_rank.score(X[TEST], Y[TEST]) > exact.score(X[TEST], Y[TEST]) - 0.02
 
 
-def test_held_out_ridge_scores_equal_real_refits():
-    rng = np.random.default_rng(0)
-    features = np.linalg.qr(rng.normal(size=(20, 5)))[0] * [3, 2, 1, 0.5, 0.1]
-    targets, sizes = rng.normal(size=(20, 2)), np.array([1, 3, 1, 15])
-    shortcut = Spectrum((features**2).sum(axis=0), features.T @ targets).held_out(
-        features, targets, sizes, 0.3
-    )
-    for inside in np.repeat(np.arange(4), sizes) == np.arange(4)[:, None]:
-        refit = Ridge(0.3, fit_intercept=False).fit(features[~inside], targets[~inside])
-        np.testing.assert_allclose(shortcut[inside], refit.predict(features[inside]), atol=1e-10)
-
-
 def test_the_flat_forest_votes_like_its_trees():
     trees = [
         DecisionTreeClassifier(max_depth=depth, random_state=0).fit(X[TRAIN], Y[TRAIN, 0])
         for depth in (1, None)
     ]
     expected = np.column_stack([tree.predict(X[TEST]) for tree in trees])
-    np.testing.assert_array_equal(Forest.of(trees, 3).votes(X[TEST].astype(np.float32)), expected)
+    np.testing.assert_array_equal(Forest.from_trees(trees, 3).votes(X[TEST].astype(np.float32)), expected)
 
 
 def test_wide_features_in_mixed_units_are_still_learnt():

@@ -1,0 +1,98 @@
+"""Training the scorers, and weighting them by how well they predict held-out rows."""
+
+from typing import Any
+
+import numpy as np
+
+from dsml.joint import combiner
+from dsml.joint.estimators import EstimatorScorer
+from dsml.joint.kernel import kernel_scorers
+from dsml.joint.partial import count_pairs
+from dsml.joint.training_set import Scorer, TrainingSet
+from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, trees_are_affordable
+from dsml.joint.views import learn_view_weights
+from dsml.joint.weighting import log_class_weights
+
+# Trial trees must lower the held-out log loss by this many standard errors.
+TRIAL_STANDARD_ERRORS = 1.0
+
+
+class Stack:
+    """The scorers during training, with their terms on the held-out rows."""
+
+    def __init__(self, training: TrainingSet, rng: np.random.RandomState) -> None:
+        self.training, self.rng = training, rng
+        self.scorers: list[Scorer] = []
+        self.terms: list[np.ndarray] = []
+        self.view_weights: np.ndarray | None = None
+        codes, sizes = training.codes, (training.sizes[0], training.sizes[1])
+        counts = count_pairs(codes, sizes)
+        self.seen_pairs = np.flatnonzero(counts)
+        # A held-out row must not count towards the frequency of its own pair.
+        self.counts_without_group = np.repeat(
+            [counts - count_pairs(codes[rows], sizes) for rows in training.held_out],
+            [len(rows) for rows in training.held_out],
+            axis=0,
+        )
+
+    def add_defaults(self, max_rank: int, widths: list[int]) -> None:
+        """Add the kernels, and the trees where they are worth their time."""
+        self.add("kernel", max_rank, widths)
+        if trees_are_affordable(self.training) and (
+            self.training.X.size <= MAX_CELLS_WITHOUT_TRIAL or self._trial_trees_help()
+        ):
+            self.add("trees", max_rank, widths)
+
+    def add(self, entry: Any, max_rank: int, widths: list[int]) -> None:
+        """Train the scorers that an entry of `JointClassifier.estimators` stands for."""
+        scorers: list[Scorer]
+        if not isinstance(entry, str):
+            scorers = [EstimatorScorer(entry)]
+        elif entry == "trees":
+            scorers = [TreeScorer("best"), TreeScorer("random")]
+        else:
+            if len(widths) > 1:
+                self.view_weights = learn_view_weights(self.training, widths, self.rng)
+            scorers = [*kernel_scorers(self.training.X, max_rank, widths, self.view_weights)]
+        for scorer in scorers:
+            self.terms += self._train(scorer)
+        self.scorers += scorers
+
+    def combine(self) -> tuple[np.ndarray, float, np.ndarray]:
+        """Return `JointClassifier`'s `weights_`, `unseen_penalty_` and `pair_offsets_`."""
+        weights = self._fit_weights(self.terms)[0]
+        offsets = combiner.pair_logits(self._class_weight_terms(), weights[-2:])[0]
+        return weights[:-3], float(weights[-3]), offsets
+
+    def _train(self, scorer: Scorer) -> list[np.ndarray]:
+        scores = scorer.fit(self.training, self.rng)
+        unseen = self.counts_without_group == 0
+        return combiner.evidence_terms(scorer, scores, self.seen_pairs, unseen)
+
+    def _class_weight_terms(self) -> list[np.ndarray]:
+        """Return how far the row weights move each class's log prior, for A and for B.
+
+        A flexible scorer fits its training rows whatever their weights, so weights alone would
+        hardly move its decisions. These terms do. Without row weights they are zero.
+        """
+        targets, sizes, weights = self.training.targets, self.training.sizes, self.training.weights
+        a, b = (log_class_weights(targets[task], sizes[task], weights) for task in (0, 1))
+        return [a[None, :, None], b[None, None, :]]
+
+    def _fit_weights(self, evidence: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        frequency = combiner.frequency_terms(self.counts_without_group)
+        priors = [
+            *combiner.evidence_priors(len(evidence)),
+            combiner.FREQUENCY_PRIOR,
+            combiner.UNSEEN_PRIOR,
+            *[combiner.CLASS_WEIGHT_PRIOR] * 2,
+        ]
+        rows = self.training.held_out_rows
+        terms = [*evidence, *frequency, *self._class_weight_terms()]
+        codes, row_weights = self.training.codes[rows], self.training.weights[rows]
+        return combiner.fit_weights(terms, priors, codes, row_weights)
+
+    def _trial_trees_help(self) -> bool:
+        trial = self._train(TreeScorer("best", trial=True))
+        gains = self._fit_weights(self.terms)[1] - self._fit_weights(self.terms + trial)[1]
+        return bool(gains.mean() > TRIAL_STANDARD_ERRORS * gains.std() / len(gains) ** 0.5)
