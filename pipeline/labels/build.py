@@ -9,63 +9,118 @@ from pipeline.console import say, warn
 from pipeline.errors import UserError, check_loss
 from pipeline.labels import rules
 from pipeline.labels.columns import Columns
-from pipeline.labels.losses import LeftOut, summarise
+from pipeline.labels.corrections import apply_corrections
+from pipeline.labels.dropped import LeftOut, summarise
 from pipeline.params.labels import Labels
 from pipeline.params.schema import Dataset
 
 MAX_CLASSES = 1000
 MAX_PAIRS = 100_000
 
+# For "a" and for "b", a truth value per item.
+Masks = dict[str, pd.Series]
+
 
 @dataclass
 class Labelled:
-    frame: pd.DataFrame  # indexed by id: a, b, and group and split where set
+    # Indexed by id. It has a and b, which are null where unknown, and any group, split and fold.
+    frame: pd.DataFrame
     set_names: list[str]
     class_names: list[list[str]]
     left_out: LeftOut
 
 
 def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] = ()) -> Labelled:
-    """Label `ids`. The `unusable` files take part in matching, so their rows are not strays."""
+    """Give each of `ids` its labels, and account for the items that are left out.
+
+    The `unusable` files were skipped by the extractor. They are matched to a label table too, so
+    that their rows are not reported as rows without a file.
+    """
     labels, left_out = dataset.labels, LeftOut()
     columns = Columns(dataset, [*ids, *unusable], left_out)
-    collected = columns.collect()
-    frame = pd.DataFrame({role: collected[name] for role, name in labels.roles().items()})
+    frame, outside_bins, unknown = _classes(labels, columns)
+    corrected = apply_corrections(dataset, frame)
 
-    def keep(mask: pd.Series, reason: str, on_purpose: bool = False) -> pd.DataFrame:
-        left_out.add(reason, frame.index[~mask], on_purpose=on_purpose)
-        return frame[mask]
+    def leave_out(which: pd.Series, reason: str, *, on_purpose: bool = False) -> pd.DataFrame:
+        which = which.loc[frame.index]
+        left_out.add(reason, frame.index[which], on_purpose=on_purpose)
+        return frame[~which]
 
-    for role, name in labels.roles().items():
-        frame = keep(frame[role] != "", f"{name} is empty")
+    unlabelled = (frame["a"] == "") & (frame["b"] == "")
+    for gap in columns.gaps:
+        usable = corrected | (~unlabelled & (labels.partial and gap.from_table))
+        frame = leave_out(frame.index.to_series().isin(gap.ids) & ~usable, gap.reason)
+    # The user's own filters come before empty cells, so that what they remove is never a loss.
     for role, rule in (("a", labels.a), ("b", labels.b)):
-        if rule.bins:
-            numbers = columns.numbers(rule.column).loc[frame.index]
-            frame[role] = rules.binned(
-                frame[role].rename(rule.column), numbers.to_numpy(), rule.bins
-            )
-            frame = keep(frame[role] != "", f"{rule.column} is outside the bins", True)
-        frame[role] = rules.renamed(frame[role], rule)
-        frame = keep(rules.is_wanted(frame[role], rule), f"{rule.column} is filtered out", True)
-    frame = keep(~frame.index.to_series().isin(unusable), "the file was skipped")
-    # Dropping one rare class can make another rare.
+        empty = frame[role] == ""
+        filtered = ~rules.is_wanted(frame[role], rule) & ~(empty & labels.partial)
+        for which, why in (
+            (outside_bins[role] & empty, "is outside the bins"),
+            (unknown[role] & empty & (unlabelled | (not labels.partial)), "is unknown"),
+            (filtered, "is filtered out"),
+        ):
+            frame = leave_out(which, f"{rule.column} {why}", on_purpose=True)
+    for role, name in labels.roles().items():
+        if not (labels.partial and role in ("a", "b")):
+            frame = leave_out(frame[role] == "", f"{name} is empty")
+    frame = leave_out(unlabelled, "both labels are empty")
+    frame = leave_out(frame.index.to_series().isin(unusable), "the file was skipped")
+    frame = frame.replace({"a": {"": None}, "b": {"": None}}).astype(str)
+    # Leaving out one rare class can make another rare.
     while (rare := _is_rare(frame, labels)).any():
-        frame = keep(~rare, "its class or pair is below the minimum count", True)
+        frame = leave_out(rare, "its class or pair is below the minimum count", on_purpose=True)
 
-    details = f"Left out:{summarise(left_out.lost | left_out.filtered)}"
-    check_loss(
-        dataset.path, left_out.n_lost, len(frame) + left_out.n_lost, dataset.max_lost, details
-    )
+    _check_loss(dataset, len(frame), left_out)
     if labels.split:
         frame["split"] = rules.train_or_test(frame["split"], labels.split)
+    if labels.fold and frame["fold"].nunique() < 2:
+        raise UserError(f"fold: {labels.fold!r} has only one value. Name a column of two or more.")
     class_names = [
         rules.ordered_classes(frame["a"], labels.a),
         rules.ordered_classes(frame["b"], labels.b),
     ]
     result = Labelled(frame, [labels.a.column, labels.b.column], class_names, left_out)
     _check_class_counts(result)
-    _tell(dataset, result)
+    _report(dataset, result)
     return result
+
+
+def _classes(labels: Labels, columns: Columns) -> tuple[pd.DataFrame, Masks, Masks]:
+    """Return a column per role, with "" for no label, and two reasons why a label may be "".
+
+    The reasons are that the value is outside the bins, and that `unknown` lists it.
+    """
+    collected = columns.collect()
+    frame = pd.DataFrame(index=collected.index)
+    outside_bins, unknown = {}, {}
+    for role, rule in (("a", labels.a), ("b", labels.b)):
+        if rule.one_hot:
+            typed = rules.from_one_hot(collected[rule.one_hot], rule.column)
+        else:
+            typed = collected[rule.column]
+        values, filled = typed.copy(), (typed != "") & ~typed.isin(rule.unknown)
+        if rule.bins:
+            numbers = columns.numbers(rule.column)[filled].to_numpy()
+            values[filled] = rules.binned(typed[filled], numbers, rule.bins)
+        outside_bins[role] = filled & (values == "")
+        values = rules.renamed(values, rule).where(typed != "", "")
+        unknown[role] = rules.is_unknown(typed, values, rule)
+        frame[role] = values.mask(unknown[role], "")
+    for role, name in labels.roles().items():
+        if role not in frame:
+            frame[role] = collected[name]
+    return frame, outside_bins, unknown
+
+
+def _check_loss(dataset: Dataset, n_kept: int, left_out: LeftOut) -> None:
+    labels = dataset.labels
+    details = f"Left out:{summarise(left_out.lost | left_out.filtered)}"
+    if any(f"{rule.column} is empty" in left_out.lost for rule in (labels.a, labels.b)):
+        details += (
+            "\n`partial: true` (--partial) trains on items that have only one label, and `keep` "
+            "(--keep) leaves out all but the classes that it lists."
+        )
+    check_loss(dataset.path, left_out.n_lost, n_kept + left_out.n_lost, dataset.max_lost, details)
 
 
 def _is_rare(frame: pd.DataFrame, labels: Labels) -> pd.Series:
@@ -83,15 +138,21 @@ def _is_rare(frame: pd.DataFrame, labels: Labels) -> pd.Series:
 
 def _check_class_counts(result: Labelled) -> None:
     size_a, size_b = map(len, result.class_names)
+    for name, classes in zip(result.set_names, result.class_names, strict=True):
+        if not classes:
+            raise UserError(
+                f"no item has a label in {name!r}. Fill some in, or name another column."
+            )
     if max(size_a, size_b) > MAX_CLASSES or size_a * size_b > MAX_PAIRS:
         raise UserError(
             f"{' × '.join(result.set_names)} has {size_a:,} × {size_b:,} classes, and the limit is "
             f"{MAX_CLASSES:,} per set and {MAX_PAIRS:,} pairs. If a column holds ids or "
-            "measurements, choose another or give it `bins`; otherwise set `min_count`."
+            "measurements, choose another or give it `bins` (--bins); otherwise set "
+            "`min_count` (--min-count)."
         )
 
 
-def _tell(dataset: Dataset, result: Labelled) -> None:
+def _report(dataset: Dataset, result: Labelled) -> None:
     left_out = result.left_out
     if left_out.lost:
         warn(f"{dataset.path}: {left_out.n_lost:,} item(s) are lost:{summarise(left_out.lost)}")

@@ -1,6 +1,7 @@
 """Collecting named columns for each item, from paths, label tables and joins."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -8,11 +9,10 @@ import pandas as pd
 from pipeline.console import warn
 from pipeline.errors import UserError, examples, suggestion
 from pipeline.extractors.table import open_feature_table, row_ids, table_options
-from pipeline.files import is_within
 from pipeline.imports import call_user_code
-from pipeline.labels.losses import LeftOut
-from pipeline.labels.matching import FileMatcher
-from pipeline.params.labels import Join
+from pipeline.labels.dropped import LeftOut
+from pipeline.labels.matching import match_files
+from pipeline.params.labels import Join, find_tables
 from pipeline.params.schema import Dataset
 from pipeline.patterns import PathPattern
 from pipeline.readers.tables.grid import clean, numbered
@@ -20,38 +20,61 @@ from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
 
 
+@dataclass
+class Gap:
+    """The items for which one source of labels has nothing."""
+
+    reason: str
+    ids: pd.Index
+    from_table: bool  # otherwise from the pattern, which also selects the data set's files
+
+
 class Columns:
-    """Text columns, indexed by id. An item leaves the frame when a source has nothing for it."""
+    """Gathers the columns that a `labels` block names, as text, indexed by the items' ids.
+
+    Each source supplies the named columns that no earlier source had. Where a source has nothing
+    for an item, the item's cells are "" and `gaps` says why.
+    """
 
     def __init__(self, dataset: Dataset, ids: Sequence[str], left_out: LeftOut) -> None:
         self.dataset, self.labels, self.left_out = dataset, dataset.labels, left_out
         self.frame = pd.DataFrame(index=pd.Index(ids, dtype=str))
+        self.gaps: list[Gap] = []
         self._tables: dict[str, Table] = {}  # the table that each column came from
-        self._ids = ids
+        self._available: list[str] = []  # every column seen, to suggest one for a misspelling
         self._missing = list(dict.fromkeys(self.labels.own_columns()))
-        self._offered: list[str] = []
 
     def collect(self) -> pd.DataFrame:
-        labels = self.labels
+        labels, folder = self.labels, self.dataset.folder
         if self.dataset.is_table:
             self._from_feature_table()
         if text := labels.pattern or labels.regex:
             self._from_paths(PathPattern(text, regex=bool(labels.regex)))
+        # A join on the file column is a second table with a row per file.
+        by_file = not self.dataset.is_table and labels.file_column not in self.frame
+        if by_file and labels.file_column not in labels.roles().values():
+            self._missing = [name for name in self._missing if name != labels.file_column]
         if labels.table:
             wanted = [labels.file_column, *([] if labels.join else self._missing)]
-            paths = self.dataset.tables_named(labels.table)
-            self._by_file([read_table(path, labels, wanted) for path in paths])
+            self._by_file(
+                [read_table(p, labels, wanted) for p in find_tables(folder, labels.table)]
+            )
         if labels.reader:
             self._by_file([self._call_reader(labels.reader)])
-        if labels.join:
-            self._by_key(labels.join)
+        for join in labels.joins:
+            wanted = [join.key, *(self._missing if join is labels.joins[-1] else [])]
+            tables = [read_table(path, join, wanted) for path in find_tables(folder, join.table)]
+            if by_file and join.key == labels.file_column:
+                self._by_file(tables)
+            else:
+                self._by_key(join, tables)
         for name in self._missing:
-            if not self._offered:
+            if not self._available:
                 raise UserError(
                     "say where the labels are, with one of pattern, regex, table or reader."
                 )
             raise UserError(
-                f"there is no column or placeholder {name!r}. {suggestion(name, self._offered)}"
+                f"there is no column or placeholder {name!r}. {suggestion(name, self._available)}"
             )
         return self.frame
 
@@ -68,7 +91,8 @@ class Columns:
     def _from_feature_table(self) -> None:
         options = table_options(self.dataset.features.model_dump())
         table = open_feature_table(Path(self.dataset.path), options, self._missing)
-        self.frame = self.frame.join(self._take(table).set_axis(row_ids(table, options)))
+        columns = table.texts(self._claim_columns([table]))
+        self.frame = self.frame.join(columns.set_axis(row_ids(table, options))).fillna("")
 
     def _from_paths(self, pattern: PathPattern) -> None:
         matches = {
@@ -84,14 +108,12 @@ class Columns:
                 f"{pattern.text!r} fits {len(unclear):,} path(s) in several ways; {unclear[0]!r} "
                 f"was read as {matches[unclear[0]]}. If that is wrong, use `regex` or `rename`."
             )
-        self._offered += pattern.names
+        self._available += pattern.names
         names = [name for name in self._missing if name in pattern.names]
         self._missing = [name for name in self._missing if name not in names]
         cells = [[clean(found[name]) for name in names] for found in matches.values()]
-        self._merge(
-            pd.DataFrame(cells, list(matches), names, dtype=str),
-            "the path does not fit the pattern",
-        )
+        rows = pd.DataFrame(cells, list(matches), names, dtype=str)
+        self._merge(rows, "the path does not fit the pattern", from_table=False)
 
     def _call_reader(self, import_path: str) -> Table:
         rows = call_user_code(import_path, Path(self.dataset.path))
@@ -102,92 +124,102 @@ class Columns:
         return Table(Path(import_path), numbered(rows))
 
     def _by_file(self, tables: list[Table]) -> None:
-        names = list(self._take(tables[0]))
-        rows = pd.concat([self._rows_by_file(table, names) for table in tables])
-        if len(twice := rows.index[rows.index.duplicated()]):
+        names = self._claim_columns(tables)
+        rows = _stacked(tables, [self._rows_by_file(table, names) for table in tables])
+        if rows.index.empty:
+            typed = tables[0].text(self.labels.file_column)
             raise UserError(
-                f"{examples(twice)} has a row in more than one of "
-                f"{examples(t.path for t in tables)}. Keep one."
+                f"{tables[0].path}: none of its {len(typed):,} names fits any of the "
+                f"{len(self.frame):,} files. The table has {examples(typed)}; the folder has "
+                f"{examples(self.frame.index)}. Check `file_column` (--file-column)."
             )
         self._merge(rows, f"no row in {tables[0].path.name}")
 
     def _rows_by_file(self, table: Table, names: list[str]) -> pd.DataFrame:
-        typed, folder = table.text(self.labels.file_column), self.dataset.folder
-        inside = is_within(table.path, folder)
-        beside = (
-            table.path.resolve().parent.relative_to(folder.resolve()).as_posix() if inside else ""
+        labels = self.labels
+        table.require_sound([labels.file_column])
+        typed = table.text(labels.file_column)
+        found = match_files(
+            table.path, typed, self.frame.index, self.dataset.folder, labels.file_prefix
         )
-        ids = _match_files(table, typed, FileMatcher(self._ids, beside))
-        unmatched = typed[ids.isna()]
-        if ids.isna().all():
-            raise UserError(
-                f"{table.path}: none of its {len(typed):,} names fits any of the "
-                f"{len(self._ids):,} files. The table has {examples(typed)}; the folder has "
-                f"{examples(self._ids)}. Check `file_column`."
-            )
-        reason = f"a row of {table.path.name} has no file"
-        self.left_out.add(reason, (name or f"row {row}" for row, name in unmatched.items()))
-        return _one_row_each(table, table.texts(names), ids.dropna())
+        without_file = typed[found.ids.isna() & ~found.elsewhere]
+        self.left_out.add(
+            f"a row of {table.path.name} has no file",
+            (name or f"row {row}" for row, name in without_file.items()),
+        )
+        self.left_out.add(
+            f"a row of {table.path.name} is for another folder",
+            typed[found.elsewhere],
+            on_purpose=True,
+        )
+        return _one_row_each(table, table.texts(names), found.ids.dropna(), typed)
 
-    def _by_key(self, join: Join) -> None:
+    def _by_key(self, join: Join, tables: list[Table]) -> None:
         if join.key not in self.frame:
             raise UserError(
-                f"join: there is no {join.key!r} to join on. {suggestion(join.key, self._offered)}"
+                f"join: there is no {join.key!r} to join on. A key comes from the paths or from an "
+                f"earlier table. {suggestion(join.key, self._available)}"
             )
-        table = read_table(self.dataset.folder / join.table, join, [join.key, *self._missing])
-        keys = table.text(join.key)
-        by_key = _one_row_each(table, self._take(table), keys[keys != ""])
-        own = self.frame[join.key]
-        if not own.isin(by_key.index).any():
-            raise UserError(
-                f"{table.path}: no {join.key} fits. The table has {examples(by_key.index)}; the "
-                f"items have {examples(own.unique())}. Spell them alike."
-            )
+        names, parts = self._claim_columns(tables), []
+        for table in tables:
+            table.require_sound([join.key])
+            keys = table.text(join.key)
+            parts.append(_one_row_each(table, table.texts(names), keys[keys != ""], keys))
+        by_key, own = _stacked(tables, parts), self.frame[join.key]
         found = own[own.isin(by_key.index)]
-        self._merge(
-            by_key.loc[found].set_axis(found.index), f"its {join.key} is not in {table.path.name}"
-        )
+        if found.empty:
+            raise UserError(
+                f"{tables[0].path}: no {join.key} fits. The table has {examples(by_key.index)}; "
+                f"the items have {examples(own.unique())}. Spell them alike."
+            )
+        reason = f"its {join.key} is not in {tables[0].path.name}"
+        self._merge(by_key.loc[found].set_axis(found.index), reason)
 
-    def _take(self, table: Table) -> pd.DataFrame:
-        """The columns still missing that this table has."""
-        self._offered += table.columns
-        names = [name for name in self._missing if table.has(name)]
+    def _claim_columns(self, tables: list[Table]) -> list[str]:
+        """The missing columns that these tables have, which are then no longer missing."""
+        self._available += tables[0].columns
+        names = [name for name in self._missing if tables[0].has(name)]
+        for table in tables:
+            table.require_sound(names)
         self._missing = [name for name in self._missing if name not in names]
-        self._tables |= dict.fromkeys(names, table)
-        return table.texts(names)
+        self._tables |= dict.fromkeys(names, tables[0])
+        return names
 
-    def _merge(self, columns: pd.DataFrame, reason: str) -> None:
-        present = self.frame.index.isin(columns.index)
-        self.left_out.add(reason, self.frame.index[~present])
-        self.frame = self.frame[present].join(columns)
-
-
-def _match_files(table: Table, typed: pd.Series, matcher: FileMatcher) -> pd.Series:
-    """Each row's id, or None where no file fits."""
-    fits = {name: matcher.candidates(name) for name in typed.unique() if name}
-    if unclear := [name for name, ids in fits.items() if len(ids) > 1]:
-        raise UserError(
-            f"{table.path}: {len(unclear):,} name(s) fit several files, such as "
-            f"{examples(unclear)}; {unclear[0]!r} fits {examples(fits[unclear[0]])}. Give the "
-            "folder in the table too."
-        )
-    ids = {name: found[0] for name, found in fits.items() if found}
-    # If the table says both `a.wav` and `old/a.wav`, the second is another file.
-    precise = {id_ for name, id_ in ids.items() if not matcher.is_longer_than(name, id_)}
-    ids = {
-        n: id_ for n, id_ in ids.items() if id_ not in precise or not matcher.is_longer_than(n, id_)
-    }
-    return typed.map(ids)
+    def _merge(self, rows: pd.DataFrame, reason: str, *, from_table: bool = True) -> None:
+        absent = self.frame.index[~self.frame.index.isin(rows.index)]
+        self.gaps.append(Gap(reason, absent, from_table))
+        self.frame = self.frame.join(rows.reindex(self.frame.index, fill_value=""))
 
 
-def _one_row_each(table: Table, columns: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
+def _one_row_each(
+    table: Table, columns: pd.DataFrame, keys: pd.Series, typed: pd.Series
+) -> pd.DataFrame:
     """Index `columns` by `keys`. A key may repeat only with the same values."""
     rows = columns.loc[keys.index]
     distinct = keys[~pd.concat([keys, rows], axis=1, ignore_index=True).duplicated()]
     for key in distinct[distinct.duplicated()]:
         first, second = distinct.index[distinct == key][:2]
+        remedy = "Keep one of them."
+        if Path(typed[first]).parent != Path(typed[second]).parent:
+            remedy = (
+                f"They say {typed[first]!r} and {typed[second]!r}; give the folder that is this "
+                "data set as `file_prefix` (--file-prefix)."
+            )
         raise UserError(
             f"{table.path}: {key!r} has different labels in rows {first} and {second}: "
-            f"{rows.loc[first].tolist()} and {rows.loc[second].tolist()}. Keep one of them."
+            f"{rows.loc[first].tolist()} and {rows.loc[second].tolist()}. {remedy}"
         )
     return rows.loc[distinct.index].set_axis(distinct.to_numpy())
+
+
+def _stacked(tables: list[Table], parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """The rows of several tables as one. They may overlap only where they agree."""
+    rows = pd.concat(parts)
+    keys = rows.index.to_series()
+    rows = rows[~pd.concat([keys, rows], axis=1, ignore_index=True).duplicated().to_numpy()]
+    if len(twice := rows.index[rows.index.duplicated()]):
+        raise UserError(
+            f"{examples(twice)} has different labels in {examples(t.path for t in tables)}. "
+            "Keep one row."
+        )
+    return rows

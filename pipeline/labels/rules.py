@@ -1,4 +1,4 @@
-"""From a column of text to classes: bins, renames, filters and the split."""
+"""From a column of text to classes: one-hot columns, bins, renames, filters and the split."""
 
 import re
 from collections import defaultdict
@@ -16,16 +16,42 @@ TEST_NAMES = ("test", "testing")
 TRAIN_NAMES = ("train", "training", "val", "valid", "validation", "dev")
 
 
+_MARKED = ("1", "1.0", "true", "yes", "x")
+_UNMARKED = ("0", "0.0", "-1", "false", "no", "")
+
+
+def from_one_hot(columns: pd.DataFrame, set_name: str) -> pd.Series:
+    """The name of the column that is marked in each row, or "" if none is."""
+    cells = columns.apply(lambda column: column.str.lower())
+    for name in cells:
+        if len(odd := columns[name][~cells[name].isin(_MARKED + _UNMARKED)]):
+            raise UserError(
+                f"{set_name}: the one-hot column {name!r} is {odd.iloc[0]!r} for item "
+                f"{odd.index[0]}. Write 1 or 0."
+            )
+    marked = cells.isin(_MARKED)
+    if len(several := marked[marked.sum(axis=1) > 1]):
+        raise UserError(
+            f"{set_name}: {len(several):,} item(s) are marked in several columns; "
+            f"{several.index[0]} is {examples(several.columns[several.iloc[0]])}. `one_hot` lists "
+            "the classes of one set, and an item has only one of them."
+        )
+    return marked.idxmax(axis=1).where(marked.any(axis=1), "").astype(str)
+
+
 def bin_names(edges: list[float]) -> list[str]:
     return [f"{low:.15g} to {high:.15g}" for low, high in pairwise(edges)]
 
 
 def binned(values: pd.Series, numbers: np.ndarray, edges: list[float]) -> pd.Series:
-    """A bin holds its upper edge, and the first holds both. Values outside become ""."""
+    """Name each number's bin, or give "" if it is outside them all.
+
+    A bin includes its upper edge, and the first bin includes its lower edge too.
+    """
     for id_, text in values[~np.isfinite(numbers)].items():
         raise UserError(
             f"{values.name!r} has bins, but it is {text!r} for item {id_}. Write a "
-            "number, or leave the cell empty."
+            "number, leave the cell empty, or list that value in `unknown`."
         )
     places = np.searchsorted(edges, numbers) + (numbers == edges[0])
     return pd.Series(np.array(["", *bin_names(edges), ""])[places], values.index, str)
@@ -36,7 +62,14 @@ def renamed(values: pd.Series, rule: LabelRule) -> pd.Series:
     return values.map(lambda label: rule.rename.get(label, label))
 
 
+def is_unknown(as_typed: pd.Series, as_renamed: pd.Series, rule: LabelRule) -> pd.Series:
+    """`unknown` may name a label in either spelling."""
+    _point_out_absent("unknown", rule.unknown, pd.concat([as_typed, as_renamed]), rule)
+    return as_typed.isin(rule.unknown) | as_renamed.isin(rule.unknown)
+
+
 def is_wanted(values: pd.Series, rule: LabelRule) -> pd.Series:
+    """Whether each label passes `keep` and `drop`."""
     _point_out_absent("keep", rule.keep or (), values, rule)
     _point_out_absent("drop", rule.drop, values, rule)
     return ~values.isin(rule.drop) & (True if rule.keep is None else values.isin(rule.keep))
@@ -60,7 +93,7 @@ def ordered_classes(values: pd.Series, rule: LabelRule) -> list[str]:
         padded = re.sub(r"\d+", lambda digits: digits.group().zfill(20), label.casefold())
         return bins.index(label) if label in bins else 0, padded, label
 
-    return sorted(values.unique(), key=place)
+    return sorted(values.dropna().unique(), key=place)
 
 
 def point_out_lookalikes(column: str, classes: Iterable[str]) -> None:

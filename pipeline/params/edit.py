@@ -27,7 +27,7 @@ def with_entry(text: str, section: str, name: str, block: dict[str, Any]) -> str
     entries: CommentedMap = document[section]
     if not entries:
         entries.fa.set_block_style()
-    # A comment above the next section hangs on the last entry, so an entry added last would
-    # land below that comment.
+    # ruamel attaches the comment above the next section to this section's last entry, so an
+    # entry added at the end would appear below that comment.
     entries.insert(0, name, block)
     return to_yaml(document)

@@ -1,20 +1,38 @@
 """The `labels` block of a data set."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
 
 from pipeline.params.base import Block
 
+# Starts a table's name that is relative to the workspace, not to the data set's folder.
+IN_WORKSPACE = "workspace:"
+
+
+def find_tables(folder: Path, name: str) -> list[Path]:
+    """The files that a table's name stands for. With a `*`, there may be several."""
+    if name.startswith(IN_WORKSPACE):
+        folder, name = Path(), name.removeprefix(IN_WORKSPACE)
+    path = folder / name
+    if "*" not in name or path.exists():
+        return [path]
+    if Path(name).is_absolute():
+        folder, name = Path(path.anchor), str(path.relative_to(path.anchor))
+    # Office programs and macOS leave hidden companions beside a file.
+    return sorted(p for p in folder.glob(name) if not p.name.startswith((".", "~$"))) or [path]
+
 
 class TableFormat(Block):
-    """Needed only where the file itself leaves doubt."""
+    """How to read a table. Each key is needed only if the reader cannot tell it from the file."""
 
     encoding: str | None = None
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    header: list[str] | None = Field(default=None, min_length=1)  # for a table that has none
 
 
 class ColumnRule(Block):
@@ -27,10 +45,12 @@ class ColumnRule(Block):
 
 
 class LabelRule(ColumnRule):
-    """Applied in the order of the fields."""
+    """How a column becomes classes. The rules apply in the order of these fields."""
 
+    one_hot: list[str] | None = Field(default=None, min_length=2)
     bins: list[FiniteFloat] | None = None
     rename: dict[str, str] = Field(default_factory=dict)
+    unknown: list[str] = Field(default_factory=list)
     keep: list[str] | None = None
     drop: list[str] = Field(default_factory=list)
     min_count: PositiveInt = 1
@@ -59,32 +79,69 @@ class Labels(TableFormat):
     reader: str | None = None
     depends: list[str] = Field(default_factory=list)  # the files that `reader` reads
     file_column: str = "file_name"
-    join: Join | None = None
+    file_prefix: str | None = None
+    join: Join | list[Join] | None = None
     a: LabelRule
     b: LabelRule
     group: str | None = None
     split: SplitRule | None = None
     min_pair_count: PositiveInt = 1
+    fold: str | None = None
+    partial: bool = False
+    corrections: str | None = None
+
+    @field_validator("join", mode="before")
+    @classmethod
+    def _check_each_join(cls, value: Any) -> Any:
+        """Report a join's own mistake, not also that one join is no list of joins."""
+        for join in value if isinstance(value, list) else filter(None, [value]):
+            Join.model_validate(join)
+        return value
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:
-        for first, second in (("pattern", "regex"), ("table", "reader")):
+        for first, second in (("pattern", "regex"), ("table", "reader"), ("split", "fold")):
             if getattr(self, first) and getattr(self, second):
                 raise ValueError(f"give either {first} or {second}, not both.")
         if self.a == self.b:
             raise ValueError(f"a and b are both {self.a.column!r}. Name two different columns.")
         return self
 
+    @property
+    def joins(self) -> list[Join]:
+        return [self.join] if isinstance(self.join, Join) else self.join or []
+
     def roles(self) -> dict[str, str]:
-        """The column behind each of a, b, group and split that is set."""
-        split = self.split.column if self.split else None
-        columns = {"a": self.a.column, "b": self.b.column, "group": self.group, "split": split}
+        """The column behind each of a, b, group, split and fold that is set."""
+        columns = {
+            "a": self.a.column,
+            "b": self.b.column,
+            "group": self.group,
+            "split": self.split.column if self.split else None,
+            "fold": self.fold,
+        }
         return {role: column for role, column in columns.items() if column}
 
     def table_names(self) -> list[str]:
-        """Every file that this block reads, as a name relative to the data set's folder."""
-        return [name for name in (self.table, self.join.table if self.join else None) if name]
+        """Every file that this block reads: relative to the data set's folder, or absolute."""
+        return [
+            str(Path(name.removeprefix(IN_WORKSPACE)).absolute())
+            if name.startswith(IN_WORKSPACE)
+            else name
+            for name in self._written_table_names()
+        ]
+
+    def table_paths(self, folder: Path) -> list[Path]:
+        """Every file that this block reads, for a data set in `folder`."""
+        return [path for name in self._written_table_names() for path in find_tables(folder, name)]
+
+    def _written_table_names(self) -> list[str]:
+        corrections = self.corrections and IN_WORKSPACE + self.corrections
+        return list(filter(None, [self.table, *(join.table for join in self.joins), corrections]))
 
     def own_columns(self) -> list[str]:
-        """Columns that must never become features."""
-        return [*self.roles().values(), *([self.join.key] if self.join else [])]
+        """The columns that the labels are made from, which must never become features."""
+        columns = {role: [column] for role, column in self.roles().items()}
+        for role, rule in (("a", self.a), ("b", self.b)):
+            columns[role] = rule.one_hot or columns[role]
+        return [*chain.from_iterable(columns.values()), *(join.key for join in self.joins)]

@@ -1,13 +1,15 @@
 """Reading params.yaml."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, examples
 from pipeline.params.base import parse_block
 from pipeline.params.schema import Params
 
@@ -15,15 +17,21 @@ PARAMS_FILE = Path("params.yaml")
 
 
 def in_workspace() -> bool:
-    """A saved model may be used in another project, whose params.yaml is not ours.
+    """Whether the current folder is a dsml workspace.
 
-    The file is not parsed, so that ours is recognised, and its fault reported, when it is broken.
+    Many DVC projects have a params.yaml, and a saved model may be used inside one of them.
+    A workspace is told by its dvc.yaml, so that a mistake in its params.yaml is still reported.
     """
-    return (
-        PARAMS_FILE.exists()
-        and b"datasets" in (text := PARAMS_FILE.read_bytes())
-        and b"extractor" in text
-    )
+    if not PARAMS_FILE.is_file():
+        return False
+    stages = Path("dvc.yaml")
+    if stages.is_file() and re.search(rb"\bdsml stage ", stages.read_bytes()):
+        return True
+    try:
+        load_params()
+    except UserError:
+        return False
+    return True
 
 
 def read_params_text() -> str:
@@ -54,10 +62,13 @@ def load_params() -> Params:
 
 
 def _respell(parsed: Any, typed: Any, is_text: bool = False) -> Any:
-    """Give labels and paths their spelling back, so that the label 01 does not become 1."""
+    """Put back the spelling of labels and paths, so that the label 01 does not become 1.
+
+    `parsed` is the document with YAML's types, and `typed` is the same with every value as text.
+    """
     if not isinstance(parsed, dict) or not isinstance(typed, dict):
         return typed if is_text and parsed is not None else parsed
-    # With a YAML merge the two do not line up, and what was merged in stays as parsed.
+    # After a YAML merge (`<<`) the two have different keys, so merged values stay as parsed.
     aligned = "<<" not in typed and len(parsed) == len(typed)
     is_dataset, respelt = {"path", "labels"} <= parsed.keys(), {}
     for key, typed_key in zip(parsed, typed if aligned else parsed, strict=True):
@@ -67,6 +78,29 @@ def _respell(parsed: Any, typed: Any, is_text: bool = False) -> Any:
         value = _respell(parsed[key], typed.get(typed_key, parsed[key]), holds_text)
         respelt[typed_key if is_text else key] = value
     return respelt
+
+
+def values_dvc_rejects(text: str) -> list[str]:
+    """Describe each value that is valid YAML, but that DVC fails to compare or to record."""
+    return list(_rejected(YAML(typ="safe", pure=True).load(text), []))
+
+
+def _rejected(value: Any, keys: list[str]) -> Iterator[str]:
+    place = f"params.yaml: {'.'.join(keys)}"
+    if isinstance(value, date):
+        yield f"{place}: DVC cannot record the date {value}. Put it in quotes."
+    elif isinstance(value, list):
+        for item in value:
+            yield from _rejected(item, keys)
+    elif isinstance(value, dict):
+        not_text = [key for key in value if not isinstance(key, str)]
+        if not_text and not all(isinstance(key, int | float) for key in value):
+            yield (
+                f"{place}: DVC needs keys that are all text or all numbers. Put "
+                f"{examples(not_text, 8)} in quotes."
+            )
+        for key, item in value.items():
+            yield from _rejected(item, [*keys, str(key)])
 
 
 @contextmanager

@@ -174,3 +174,90 @@ def test_a_comma_in_a_column_of_words_does_not_decide_the_decimal_mark():
     labels = "table: labels.csv, a: {column: kg, bins: [0, 2, 1000, 5000]}, b: side"
     result = label(["1.wav", "2.wav", "3.wav"], labels, table)
     assert result.frame["a"].tolist() == ["0 to 2", "2 to 1000", "0 to 2"]
+
+
+FOUR = ["1.wav", "2.wav", "3.wav", "4.wav"]
+GAPS = "file_name,kind,side\n1.wav,x,p\n2.wav,,q\n3.wav,y,Not sure\n4.wav,,\n"
+
+
+def test_partial_keeps_items_with_one_label():
+    rules = "table: labels.csv, a: kind, b: {column: side, unknown: [Not sure]}"
+    result = label(FOUR, rules + ", partial: true", GAPS)
+    assert result.frame.fillna("-").to_numpy().tolist() == [["x", "p"], ["-", "q"], ["y", "-"]]
+    assert result.class_names == [["x", "y"], ["p", "q"]]
+    assert result.left_out.lost == {"both labels are empty": ["4.wav"]}
+    complete = label(FOUR, rules)
+    assert list(complete.frame.index) == ["1.wav"]
+    assert complete.left_out.filtered == {"side is unknown": ["3.wav"]}
+
+
+def test_partial_items_pass_filters_bins_and_missing_rows():
+    ids = ["x_1", "x_2", "x_3", "x_4", "x_5", "y_1"]
+    rules = (
+        "pattern: '{a}_{who}', join: {table: labels.csv, key: who}, partial: true, "
+        "a: {column: a, min_count: 2}, "
+        "b: {column: age, bins: [0, 40], unknown: [n/a], keep: [0 to 40], min_count: 1}"
+    )
+    result = label(ids, rules, "who,age\n1,30\n2,\n3,n/a\n4,90\n", max_lost=0)
+    assert result.frame["b"].fillna("-").to_dict() == {
+        "x_1": "0 to 40",
+        "x_2": "-",
+        "x_3": "-",
+        "x_5": "-",
+    }
+
+
+def test_an_empty_label_that_keep_excludes_is_no_loss():
+    rules = "table: labels.csv, a: {column: kind, keep: [x, y]}, b: side"
+    result = label(FOUR, rules, GAPS, max_lost=0)
+    assert result.left_out.filtered == {"kind is filtered out": ["2.wav", "4.wav"]}
+    with pytest.raises(UserError, match=r"(?s)kind is empty.*partial: true"):
+        label(FOUR, TABLE, max_lost=0)
+
+
+def test_corrections_change_and_add_labels(capsys):
+    Path("fix.csv").write_text(
+        "id,a,b\n1.wav,,p\n1.wav,,q\n2.wav,y,\n./new.wav,ex,p\ngone.wav,ex,p\n"
+    )
+    rules = "table: labels.csv, a: {column: kind, rename: {x: ex}}, b: side, corrections: fix.csv"
+    result = label([*FOUR, "new.wav"], rules, GAPS)
+    assert pairs(result) == {
+        "1.wav": ("ex", "q"),
+        "2.wav": ("y", "q"),
+        "3.wav": ("y", "Not sure"),
+        "new.wav": ("ex", "p"),
+    }
+    assert "'gone.wav' are not items" in capsys.readouterr().err
+    assert Path("labels.csv").read_text() == GAPS
+    Path("fix.csv").write_text("id,a,b\n")
+    assert pairs(label(FOUR, rules))["1.wav"] == ("ex", "p")
+
+
+def test_a_fold_column_stays_text():
+    labels = "pattern: '{f}/{a}_{b}', a: a, b: b, fold: f"
+    assert label(["01/x_p", "2/y_q"], labels).frame["fold"].tolist() == ["01", "2"]
+    with pytest.raises(UserError, match="only one value"):
+        label(["1/x_p", "1/y_q"], labels)
+    with pytest.raises(UserError, match="either split or fold"):
+        label(["1/x_p"], labels + ", split: f")
+
+
+def test_joins_form_a_chain():
+    Path("gender.csv").write_text("who,gender\nann,f\nbo,m\n")
+    Path("age.csv").write_text("who,age\nann,old\nbo,young\n")
+    joins = "[{table: gender.csv, key: who}, {table: age.csv, key: who}]"
+    rules = f"table: labels.csv, join: {joins}, a: gender, b: age"
+    result = label(FOUR[:2], rules, "file_name,who\n1.wav,bo\n2.wav,ann\n")
+    assert pairs(result) == {"1.wav": ("m", "young"), "2.wav": ("f", "old")}
+    with pytest.raises(UserError, match=r"join: unknown key 'kye'\. Did you mean 'key'\?$"):
+        label(FOUR, "join: {table: age.csv, kye: who}, a: x, b: y")
+
+
+def test_a_set_given_as_one_hot_columns():
+    rules = "table: labels.csv, a: {column: kind, one_hot: [cup, vase]}, b: side"
+    table = "file_name,cup,vase,side\n1.wav,1,0,p\n2.wav,0,TRUE,q\n3.wav,0,0,q\n"
+    result = label(FOUR[:3], rules, table)
+    assert pairs(result) == {"1.wav": ("cup", "p"), "2.wav": ("vase", "q")}
+    for row, message in (("1,1", "4.wav is 'cup', 'vase'"), ("0.7,0.3", "'0.7' for item 4.wav")):
+        with pytest.raises(UserError, match=message):
+            label(FOUR, rules, f"{table}4.wav,{row},p\n")

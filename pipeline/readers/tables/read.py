@@ -23,7 +23,13 @@ READERS = {
 }
 
 
-def read_table(path: Path, form: TableFormat | None = None, wanted: Collection[str] = ()) -> Table:
+def read_table(
+    path: Path,
+    form: TableFormat | None = None,
+    wanted: Collection[str] = (),
+    *,
+    allow_empty: bool = False,
+) -> Table:
     """Columns known to be `wanted` help to find the header row, the delimiter and the sheet."""
     form, suffix = form or TableFormat(), path.suffix.lower()
     if not path.is_file():
@@ -38,6 +44,6 @@ def read_table(path: Path, form: TableFormat | None = None, wanted: Collection[s
         raise UserError(
             f"{path} cannot be read as {suffix}: {error}. Save it again, or as CSV."
         ) from error
-    if cells.empty:
+    if cells.empty and not allow_empty:
         raise UserError(f"{path} has no rows. It needs a header and a row per item.")
     return Table(path, cells, form.decimal)

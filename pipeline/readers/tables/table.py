@@ -1,6 +1,6 @@
 """A table that has been read: its columns as text or as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +55,16 @@ class Table:
         if isinstance(cells.dtype, pd.StringDtype):
             return cells.fillna("").str.strip().astype(str)
         return pd.Series([_as_text(value) for value in cells.to_numpy(object)], cells.index, str)
+
+    def require_sound(self, names: Iterable[str]) -> None:
+        """Raise the fault that the reader found in one of these columns, if any.
+
+        A fault in a column that nobody uses, such as a formula with no result, does no harm.
+        """
+        faults = self.cells.attrs.get("faults", {})
+        for name in names if faults else ():
+            if fault := faults.get(self.find(name)):
+                raise UserError(f"{self.path}: {fault}")
 
     def texts(self, names: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.text(name) for name in names}, index=self.cells.index)

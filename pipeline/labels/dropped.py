@@ -1,4 +1,4 @@
-"""The account of items that do not reach a data set's table."""
+"""The items that are left out of a data set's table, and why."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -30,6 +30,7 @@ class LeftOut:
 
 
 def summarise(by_reason: dict[str, list[str]]) -> str:
+    """An indented line per reason, with its count and first examples."""
     return "".join(
         f"\n  {len(ids):,} × {reason}: {examples(ids)}" for reason, ids in by_reason.items()
     )

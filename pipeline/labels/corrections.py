@@ -1,0 +1,51 @@
+"""Applying a file of corrected labels, so that the user's own table is never rewritten."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.console import say, warn
+from pipeline.errors import UserError, examples, suggestion
+from pipeline.labels.matching import match_files
+from pipeline.params.schema import Dataset
+from pipeline.readers.tables.read import read_table
+
+
+def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
+    """Change `a` and `b` of `frame` in place, and return whether each item had a correction.
+
+    The file has the columns id, a and b. An empty cell keeps the label, and if an item has
+    several rows, the last one wins, so that the results of several reviews can be appended.
+    """
+    labels, corrected = dataset.labels, pd.Series(False, frame.index)
+    if not labels.corrections:
+        return corrected
+    table = read_table(Path(labels.corrections), None, ["id", "a", "b"], allow_empty=True)
+    table.require_sound(["id", "a", "b"])
+    ids = typed = table.text("id")
+    if not dataset.is_table and not typed.isin(frame.index).all():
+        ids = match_files(table.path, typed, frame.index, dataset.folder).ids
+    known = ids.isin(frame.index)
+    if len(typed) and not known.any():
+        raise UserError(
+            f"{table.path}: none of its ids is an item. It has {examples(typed)}; the items are "
+            f"{examples(frame.index)}. Check that `corrections` names this data set's file."
+        )
+    if not known.all():
+        warn(f"{table.path}: {examples(typed[~known])} are not items, so they are not corrected.")
+    n_changed = 0
+    for role, rule in (("a", labels.a), ("b", labels.b)):
+        new = table.text(role)[known].set_axis(ids[known].to_numpy())
+        new = new[new != ""]
+        new = new[~new.index.duplicated(keep="last")]
+        classes = set(frame[role]) - {""}
+        # A review shows renamed classes, but `rename` may have been added since.
+        new = new.where(new.isin(classes), new.replace(rule.rename))
+        new = new.mask(new.isin(rule.unknown), "")
+        for label in sorted(set(new) - classes - {""}):
+            warn(f"{table.path}: {label!r} is a new {rule.column}. {suggestion(label, classes)}")
+        n_changed += int((frame.loc[new.index, role] != new).sum())
+        frame.loc[new.index, role] = new
+        corrected[new.index] = True
+    say(f"{table.path}: {n_changed:,} label(s) corrected.")
+    return corrected
