@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from pipeline import FeatureExtractor, load_dataset, load_model
-from tests.support import metrics, repro, shell
+from tests.support import REPOSITORY, metrics, repro, shell
 
 RELEASE = Path(__file__).with_name("690d0f3")
 INPUTS = {"resnet18": "photos", "logmel": "clips", "acoustic19": "clips"}
@@ -52,6 +52,9 @@ def test_a_workspace_runs_with_its_own_dvc_yaml_and_notices_what_it_did(here):
     with tarfile.open(RELEASE / "workspace.tar.gz") as archive:
         archive.extractall(filter="data")
     shell("git", "init")
+    # The archive has no links. After an upgrade in place, these lead to the new code.
+    for package in ("dsml", "pipeline"):
+        Path(".dsml/code", package).symlink_to(REPOSITORY / package)
     stages, then, X = (
         Path("dvc.yaml").read_text(),
         metrics("clips", "mlknn"),
