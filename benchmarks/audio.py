@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import inputs
 from benchmarks.measure import DSML, call, command, print_table
-from pipeline import settings
-from pipeline.extractors.registry import make_extractor
+from pipeline.features.extractors.registry import make_extractor
+from pipeline.utils import environment
 
 
 def _on_one_core(files: list[Path]) -> tuple[float, None]:
@@ -66,7 +66,7 @@ def run() -> None:
             "--out",
             scratch / "out",
         )
-        runs = {jobs: command(*extract, DSML_JOBS=str(jobs)) for jobs in {1, settings.jobs()}}
+        runs = {jobs: command(*extract, DSML_JOBS=str(jobs)) for jobs in {1, environment.jobs()}}
         rows = ([str(jobs), *result.cells(runs[1])] for jobs, result in sorted(runs.items()))
         print_table(
             "dsml extract, 3,000 clips of 10 s at 16 kHz",

@@ -38,7 +38,7 @@ def _table(count: int, scratch: Path) -> Measured:
 
 
 def _fit(method: str, count: int) -> tuple[float, float]:
-    from pipeline.evaluation.methods import make_estimator
+    from pipeline.models.registry import make_estimator
 
     # Rounds cost alike, so one tells the growth.
     options = {"n_rounds": 1} if method == "dsml" else {}

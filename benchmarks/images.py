@@ -17,10 +17,10 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.measure import DSML, call, command, print_table
-from pipeline import settings
-from pipeline.extractors.neural import choose_device, cpu_has_bf16
-from pipeline.extractors.registry import make_extractor
-from pipeline.extractors.weights import locate_weights
+from pipeline.features.extractors.neural import choose_device, cpu_has_bf16
+from pipeline.features.extractors.registry import make_extractor
+from pipeline.features.extractors.weights import locate_weights
+from pipeline.utils import environment
 
 
 def weights_folder() -> Path:
@@ -41,8 +41,8 @@ def _network_alone(count: int) -> tuple[float, None]:
     """Our folded network, in our threads and batches, on an input that is ready."""
     extractor: Any = make_extractor({"extractor": "resnet18", "weights": str(weights_folder())})
     batch = [np.zeros((224, 224, 3), np.uint8)] * extractor.batch_size()
-    with ThreadPoolExecutor(settings.jobs()) as pool:
-        list(pool.map(extractor.compute, [batch] * 2 * settings.jobs()))
+    with ThreadPoolExecutor(environment.jobs()) as pool:
+        list(pool.map(extractor.compute, [batch] * 2 * environment.jobs()))
         started = time.perf_counter()
         list(pool.map(extractor.compute, [batch] * (count // len(batch))))
     return time.perf_counter() - started, None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks import inputs
 from benchmarks.measure import call, print_table
-from pipeline.evaluation.methods import METHODS, make_estimator
+from pipeline.models.registry import METHODS, make_estimator
 
 
 def _standardised(n_rows: int) -> inputs.Split:

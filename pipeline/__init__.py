@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipeline.errors import UserError
-    from pipeline.extraction.transformer import FeatureExtractor
-    from pipeline.formats.dataset import load_dataset
-    from pipeline.prediction import load_model
+    from pipeline.features.transformer import FeatureExtractor
+    from pipeline.models.prediction import load_model
+    from pipeline.workspace.datasets import load_dataset
 
 __all__ = ["FeatureExtractor", "UserError", "load_dataset", "load_model"]
 
 _HOMES = {
-    "FeatureExtractor": "pipeline.extraction.transformer",
+    "FeatureExtractor": "pipeline.features.transformer",
     "UserError": "pipeline.errors",
-    "load_dataset": "pipeline.formats.dataset",
-    "load_model": "pipeline.prediction",
+    "load_dataset": "pipeline.workspace.datasets",
+    "load_model": "pipeline.models.prediction",
 }
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from pipeline.cli import app
-from pipeline.files import file_sha256
+from pipeline.utils.files import file_sha256
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 

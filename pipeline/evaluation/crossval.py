@@ -4,36 +4,31 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from dsml.theory import all_label_margin, set_margins
-from pipeline.console import progress
-from pipeline.evaluation.fitting import Fitted, core_limit, fit_method, is_small
-from pipeline.evaluation.methods import make_estimator
-from pipeline.formats.dataset import LabelledData, load_dataset
+from pipeline.formats.dataset import DatasetFiles, LabelledData
 from pipeline.formats.folds import Folds
-from pipeline.parallel import run_tasks
-from pipeline.workspace import layout
+from pipeline.models.fitting import FittedMethod, core_limit, fit_method, is_small
+from pipeline.models.registry import make_estimator
+from pipeline.utils.console import progress
+from pipeline.utils.parallel import run_tasks
 
 Outcome = TypeVar("Outcome")
 # Takes the fitted method, the data, the test rows and the seconds that fitting took.
-Test = Callable[[Fitted, LabelledData, np.ndarray, float], Outcome]
+Test = Callable[[FittedMethod, LabelledData, np.ndarray, float], Outcome]
 
 
 @dataclass
 class FoldRunner:
-    workspace: Path
-    dataset: str
+    files: DatasetFiles
     seed: int
 
     def open(self) -> tuple[LabelledData, Folds]:
-        return load_dataset(self.dataset, self.workspace), Folds.read(
-            self.workspace / layout.folds(self.dataset)
-        )
+        return self.files.open()
 
     def run(self, test: Test[Outcome], methods: Sequence[dict[str, Any]]) -> list[list[Outcome]]:
         """Return what `test` gives for each method and fold."""
@@ -69,7 +64,7 @@ def cross_validate(runner: FoldRunner, settings: dict[str, Any]) -> tuple[pd.Dat
 
 
 def _predict(
-    fitted: Fitted, data: LabelledData, rows: np.ndarray, seconds: float
+    fitted: FittedMethod, data: LabelledData, rows: np.ndarray, seconds: float
 ) -> tuple[pd.DataFrame, float]:
     prediction = fitted.predict(data.rows(rows))
     scored = prediction.probabilities, data.y[rows], data.class_names

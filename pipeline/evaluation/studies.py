@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.evaluation.crossval import FoldRunner
-from pipeline.evaluation.fitting import Fitted
 from pipeline.evaluation.scores import accuracies, paired_difference
 from pipeline.formats.dataset import LabelledData
+from pipeline.models.fitting import FittedMethod
 from pipeline.params.schema import Study
 
 
@@ -48,7 +48,7 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
 
 
 def _correct_by_round(
-    fitted: Fitted, data: LabelledData, rows: np.ndarray, seconds: float
+    fitted: FittedMethod, data: LabelledData, rows: np.ndarray, seconds: float
 ) -> np.ndarray:
     """Rounds × rows × 2. After an early stop, the prediction stays as it is."""
     X = fitted.scaler.transform(data.rows(rows))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -12,8 +11,8 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.formats.features import FeatureSet, read_features
+from pipeline.formats.folds import Folds
 from pipeline.formats.versions import read_frame
-from pipeline.workspace import layout
 
 COPY_ROWS = 4096
 
@@ -71,11 +70,10 @@ class LabelledData:
         return self.table[column].to_numpy(dtype=object) if column in self.table else None
 
 
-def load_dataset(name: str, workspace: str | PathLike[str] = ".") -> LabelledData:
-    """Open what the extract and table stages wrote for the data set `name`."""
-    path = Path(workspace) / layout.table(name)
+def read_dataset(path: Path, feature_folder: Path) -> LabelledData:
+    """Open the table at `path` together with its features."""
     table, meta = read_frame("table", path)
-    features = read_features(Path(workspace) / layout.FEATURES / name)
+    features = read_features(feature_folder)
     rows = table["row"].to_numpy()
     if (
         rows.max() >= len(features.ids)
@@ -83,3 +81,15 @@ def load_dataset(name: str, workspace: str | PathLike[str] = ".") -> LabelledDat
     ):
         raise UserError(f"{path} belongs to other features than those in place. Run `dvc repro`.")
     return LabelledData(features, table, meta["set_names"], meta["class_names"])
+
+
+@dataclass
+class DatasetFiles:
+    """Where a data set and its folds are stored."""
+
+    table: Path
+    features: Path
+    folds: Path
+
+    def open(self) -> tuple[LabelledData, Folds]:
+        return read_dataset(self.table, self.features), Folds.read(self.folds)

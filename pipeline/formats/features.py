@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import UserError
-from pipeline.files import is_within
 from pipeline.formats.spreadsheet import from_text, write_csv
 from pipeline.formats.versions import damaged, read_document, require, write_document
+from pipeline.utils.files import is_within
 
 FILES = {"features.npy", "index.parquet", "skipped.csv", "meta.json"}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from pipeline.files import atomic_file
+from pipeline.utils.files import atomic_file
 
 
 def as_text(cell: Any) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
-from pipeline.files import atomic_file, write_json
+from pipeline.utils.files import atomic_file, write_json
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pipeline.console import say, warn
 from pipeline.errors import UserError, check_loss
 from pipeline.labels import rules
 from pipeline.labels.columns import Columns
@@ -13,6 +12,7 @@ from pipeline.labels.corrections import apply_corrections
 from pipeline.labels.dropped import LeftOut, summarise
 from pipeline.params.labels import Labels
 from pipeline.params.schema import Dataset
+from pipeline.utils.console import say, warn
 
 MAX_CLASSES = 1000
 MAX_PAIRS = 100_000

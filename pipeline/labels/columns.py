@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.console import warn
 from pipeline.errors import UserError, examples, suggestion
-from pipeline.extractors.table import open_feature_table, row_ids, table_options
-from pipeline.imports import call_user_code
+from pipeline.features.extractors.table import open_feature_table, row_ids, table_options
 from pipeline.labels.dropped import LeftOut
 from pipeline.labels.matching import match_files
 from pipeline.params.labels import Join, find_tables
 from pipeline.params.schema import Dataset
-from pipeline.patterns import PathPattern
 from pipeline.readers.tables.grid import clean, numbered
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
+from pipeline.utils.console import warn
+from pipeline.utils.imports import call_user_code
+from pipeline.utils.patterns import PathPattern
 
 
 @dataclass

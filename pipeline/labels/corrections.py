@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.console import say, warn
 from pipeline.errors import UserError, examples, suggestion
 from pipeline.labels.matching import match_files
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.read import read_table
+from pipeline.utils.console import say, warn
 
 
 def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:

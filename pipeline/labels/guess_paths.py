@@ -6,9 +6,9 @@ from itertools import permutations
 from pathlib import Path
 from posixpath import splitext
 
-from pipeline.console import say
 from pipeline.errors import UserError, examples
 from pipeline.labels.rules import TEST_NAMES, TRAIN_NAMES
+from pipeline.utils.console import say
 
 SEPARATORS = "_- "
 # A part of a path, as its value in each of the paths.

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from pipeline.console import warn
 from pipeline.errors import UserError, examples
 from pipeline.labels.matching import FileMatcher
 from pipeline.labels.rules import TEST_NAMES, TRAIN_NAMES
@@ -11,6 +10,7 @@ from pipeline.readers.media import with_suffix
 from pipeline.readers.tables.grid import UNNAMED, header_key
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
+from pipeline.utils.console import warn
 
 LABEL_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".jsonl")
 MAX_TABLES_TRIED = 10

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 import pandas as pd
 
 from pipeline.errors import UserError, examples
-from pipeline.files import is_within
 from pipeline.labels.rules import TEST_NAMES, TRAIN_NAMES
-from pipeline.patterns import normal_path
+from pipeline.utils.files import is_within
+from pipeline.utils.patterns import normal_path
 
 # Label Studio names an uploaded file /data/upload/3/f4bea973-cup.jpg, and a file in local
 # storage /data/local-files/?d=photos/cup.jpg.

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from pipeline.console import warn
 from pipeline.errors import UserError, examples, suggestion
 from pipeline.params.labels import LabelRule, SplitRule
+from pipeline.utils.console import warn
 
 TEST_NAMES = ("test", "testing")
 TRAIN_NAMES = ("train", "training", "val", "valid", "validation", "dev")

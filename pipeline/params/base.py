@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pipeline.errors import UserError, suggestion
 
 
-class Block(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, validate_default=True, allow_inf_nan=False
     )
@@ -24,7 +24,7 @@ class Block(BaseModel):
         return {} if data is None else data
 
 
-AnyBlock = TypeVar("AnyBlock", bound=Block)
+AnyBlock = TypeVar("AnyBlock", bound=StrictModel)
 
 
 def parse_block(kind: type[AnyBlock], data: Any, place: str) -> AnyBlock:

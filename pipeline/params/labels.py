@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, PositiveInt, field_validator, model_validator
 
-from pipeline.params.base import Block
+from pipeline.params.base import StrictModel
 
 # Starts a table's name that is relative to the workspace, not to the data set's folder.
 IN_WORKSPACE = "workspace:"
@@ -25,7 +25,7 @@ def find_tables(folder: Path, name: str) -> list[Path]:
     return sorted(p for p in folder.glob(name) if not p.name.startswith((".", "~$"))) or [path]
 
 
-class TableFormat(Block):
+class TableFormat(StrictModel):
     """How to read a table. Each key is needed only if the reader cannot tell it from the file."""
 
     encoding: str | None = None
@@ -35,7 +35,7 @@ class TableFormat(Block):
     header: list[str] | None = Field(default=None, min_length=1)  # for a table that has none
 
 
-class ColumnRule(Block):
+class ColumnRule(StrictModel):
     column: str
 
     @model_validator(mode="before")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from pipeline.errors import UserError, suggestion
-from pipeline.params.base import Block
+from pipeline.params.base import StrictModel
 from pipeline.params.labels import Labels
 
 DEFAULT_MAX_LOST = 0.2
@@ -27,7 +27,7 @@ Scaling = Literal["none", "standard", "minmax"]
 Adjustment = Annotated[float, Field(ge=1)]
 
 
-class Source(Block):
+class Source(StrictModel):
     url: str | None = None
     include: list[str] = Field(default_factory=list)
     select: str | None = None
@@ -43,7 +43,7 @@ class Source(Block):
         return self
 
 
-class Features(Block):
+class Features(StrictModel):
     """The other keys belong to the extractor, which checks them."""
 
     model_config = ConfigDict(extra="allow")
@@ -51,7 +51,7 @@ class Features(Block):
     extractor: str
 
 
-class Method(Block):
+class Method(StrictModel):
     """The other keys are arguments of the estimator."""
 
     model_config = ConfigDict(extra="allow")
@@ -65,7 +65,7 @@ class Method(Block):
         )
 
 
-class Dataset(Block):
+class Dataset(StrictModel):
     path: str = Field(min_length=1)
     features: Features
     labels: Labels
@@ -95,19 +95,19 @@ class Dataset(Block):
         return (sorted(self.folder.glob(name)) if is_pattern else []) or [self.folder / name]
 
 
-class Evaluation(Block):
+class Evaluation(StrictModel):
     folds: int = Field(5, ge=2)
     seed: int = Field(0, ge=0, lt=2**32)
     keep_duplicates_together: bool = True
 
 
-class Study(Block):
+class Study(StrictModel):
     method: str = "dsml"
     model_reuse: list[Adjustment] = Field([1.0, 1.1])
     adjustment: list[Adjustment] = Field([1.0, 1.01, 1.02, 1.03, 1.05, 1.1, 1.15, 1.2])
 
 
-class Params(Block):
+class Params(StrictModel):
     sources: dict[Name, Source] = Field(default_factory=dict)
     datasets: dict[Name, Dataset]
     methods: dict[Name, Method]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.files import list_files
+from pipeline.utils.files import list_files
 
 CAMERA_RAW = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
 _OTHER_IMAGES = (".heic", ".heif", ".jxl", ".jp2", *CAMERA_RAW)

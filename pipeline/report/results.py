@@ -1,6 +1,5 @@
 """Everything that the stages found out about one data set."""
 
-import csv
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,9 @@ import pandas as pd
 from scipy.stats.contingency import association
 
 from pipeline.evaluation.confusion import cross_counts
-from pipeline.evaluation.methods import scaling_of
-from pipeline.evaluation.scores import accuracies
-from pipeline.formats.dataset import LabelledData, load_dataset
+from pipeline.formats.dataset import LabelledData
 from pipeline.formats.folds import Folds
-from pipeline.formats.versions import read_document, read_frame, require
-from pipeline.params.schema import Dataset, Params
-from pipeline.workspace import layout
+from pipeline.params.schema import Dataset
 
 
 @dataclass
@@ -92,40 +87,3 @@ class Results:
             ((commonest, _),) = Counter(map(tuple, y[train])).most_common(1)
             correct[test] = y[test] == np.array(commonest, dtype=object)
         return correct[self.folds.tested]
-
-
-def load_results(params: Params, name: str) -> Results:
-    data, folds = load_dataset(name), Folds.read(layout.folds(name))
-    methods = []
-    for method in params.methods:
-        settings = params.method_settings(name, method)
-        predictions, meta = read_frame("results", layout.predictions(name, method))
-        correct = predictions[["a", "b"]].to_numpy(object) == data.y[folds.tested]
-        scores = accuracies(correct, folds.fold[folds.tested])
-        methods.append(
-            MethodResult(
-                method,
-                settings["method"],
-                scaling_of(settings),
-                predictions,
-                meta["seconds"],
-                correct,
-                scores,
-            )
-        )
-    audit = read_document("results", layout.audit(name))
-    with require(layout.left_out(name)).open(encoding="utf-8", newline="") as file:
-        left_out = Counter(row["reason"] for row in csv.DictReader(file))
-    study = read_document("results", layout.study(name)) if name in params.studies else None
-    findings = [finding["message"] for finding in audit["findings"]]
-    return Results(
-        name,
-        params.dataset(name),
-        data,
-        folds,
-        methods,
-        findings,
-        audit["n_duplicates"],
-        left_out,
-        study,
-    )

@@ -14,10 +14,10 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from pipeline.console import progress
 from pipeline.errors import UserError, examples
-from pipeline.files import is_clutter
-from pipeline.patterns import PathPattern, normal_path
+from pipeline.utils.console import progress
+from pipeline.utils.files import is_clutter
+from pipeline.utils.patterns import PathPattern, normal_path
 
 SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_MEMBERS = 5_000_000

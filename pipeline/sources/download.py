@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 import pooch
 import requests
 
-from pipeline import settings
-from pipeline.console import say, warn
 from pipeline.errors import UserError
+from pipeline.utils import environment
+from pipeline.utils.console import say, warn
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 0.5
@@ -30,7 +30,7 @@ def mirror_name(source: str, url: str) -> str:
 
 def obtain(source: str, url: str, scratch: Path) -> Path:
     """Return a local path for `url`, downloading into `scratch` if there is none."""
-    mirror = settings.mirror()
+    mirror = environment.mirror()
     if mirror and (copy := mirror / mirror_name(source, url)).is_file():
         say(f"{source}: using {copy}")
         return copy

@@ -5,15 +5,15 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.console import warn
 from pipeline.errors import UserError, examples
-from pipeline.files import atomic_folder, file_sha256, list_files
-from pipeline.imports import call_user_code
 from pipeline.params.schema import Source
 from pipeline.sources.archive import is_archive, unpack
 from pipeline.sources.download import file_name, obtain
 from pipeline.sources.glyphs import generate_glyphs
 from pipeline.sources.voices import generate_voices
+from pipeline.utils.console import warn
+from pipeline.utils.files import atomic_folder, file_sha256, list_files
+from pipeline.utils.imports import call_user_code
 
 GENERATORS = {"glyphs": generate_glyphs, "voices": generate_voices}
 

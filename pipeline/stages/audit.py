@@ -1,12 +1,12 @@
 """Assign the folds, and look for reasons to doubt the figures."""
 
-from pipeline.console import warn
 from pipeline.evaluation.audit import audit
 from pipeline.evaluation.folds import duplicate_sets, make_folds
-from pipeline.formats.dataset import load_dataset
 from pipeline.formats.versions import write_document
 from pipeline.params.load import at_key, load_params
+from pipeline.utils.console import warn
 from pipeline.workspace import layout
+from pipeline.workspace.datasets import load_dataset
 
 
 def run(name: str) -> None:

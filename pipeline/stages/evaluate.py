@@ -1,21 +1,20 @@
 """Cross-validate one method on one data set."""
 
-from pathlib import Path
-
 from dsml.metrics import calibration_error
-from pipeline.console import say
 from pipeline.evaluation.confusion import confusion_records
 from pipeline.evaluation.crossval import FoldRunner, cross_validate
 from pipeline.evaluation.scores import accuracies
-from pipeline.files import write_json
 from pipeline.formats.versions import write_frame
 from pipeline.params.load import at_key, load_params
+from pipeline.utils.console import say
+from pipeline.utils.files import write_json
 from pipeline.workspace import layout
+from pipeline.workspace.datasets import dataset_files
 
 
 def run(name: str, method: str) -> None:
     params = load_params()
-    runner = FoldRunner(Path.cwd(), name, params.evaluation.seed)
+    runner = FoldRunner(dataset_files(name), params.evaluation.seed)
     with at_key(f"methods.{method}"):
         predictions, seconds = cross_validate(runner, params.method_settings(name, method))
     data, folds = runner.open()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.extraction.folder import extract_to_folder
+from pipeline.features.folder import extract_to_folder
 from pipeline.params.load import at_key, load_params
 from pipeline.workspace import layout
 from pipeline.workspace.links import warn_about_linked_folders

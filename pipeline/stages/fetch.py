@@ -1,9 +1,9 @@
 """Fill data/raw/<source>."""
 
-from pipeline.console import say
-from pipeline.files import write_json
 from pipeline.params.load import at_key, load_params
 from pipeline.sources.fetch import fetch_source
+from pipeline.utils.console import say
+from pipeline.utils.files import write_json
 from pipeline.workspace import layout
 
 

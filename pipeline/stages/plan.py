@@ -1,7 +1,7 @@
 """Check params.yaml, and write each stage's plan file."""
 
-from pipeline.files import atomic_folder
 from pipeline.params.load import load_params
+from pipeline.utils.files import atomic_folder
 from pipeline.workspace import layout
 from pipeline.workspace.links import link_code
 from pipeline.workspace.plan import Plan

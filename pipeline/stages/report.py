@@ -1,13 +1,13 @@
 """Write the report, for the data sets and methods that params.yaml lists now."""
 
-from pipeline.console import say, show_table, warn
-from pipeline.files import write_text
 from pipeline.params.load import load_params
 from pipeline.report.markup import to_latex, to_markdown
 from pipeline.report.page import to_html
-from pipeline.report.results import load_results
 from pipeline.report.tables import comparison
+from pipeline.utils.console import say, show_table, warn
+from pipeline.utils.files import write_text
 from pipeline.workspace import layout
+from pipeline.workspace.results import load_results
 
 
 def run() -> None:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from pipeline.console import say
-from pipeline.evaluation.fitting import core_limit, fit_method
-from pipeline.formats.dataset import load_dataset
 from pipeline.formats.folds import Folds
-from pipeline.formats.model import write_model
+from pipeline.models.fitting import core_limit, fit_method
+from pipeline.models.storage import save_fitted
 from pipeline.params.load import at_key, load_params
+from pipeline.utils.console import say
 from pipeline.workspace import layout
+from pipeline.workspace.datasets import load_dataset
 
 
 def run(name: str) -> None:
@@ -25,5 +25,5 @@ def run(name: str) -> None:
         "columns": data.columns,
         "dtype": data.features.X.dtype.name,
     }
-    write_model(layout.model(name), fitted, meta)
+    save_fitted(layout.model(name), fitted, meta)
     say(f"{name}: trained {settings['method']} on {len(rows):,} items, as {layout.model(name)}.")

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.files import write_text
+from pipeline.utils.files import write_text
 from pipeline.workspace import layout
 
 TEMPLATE = Path(__file__).with_name("template")

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from pipeline.code import PACKAGES, ROOT
-from pipeline.console import warn
 from pipeline.errors import examples
-from pipeline.files import write_text
+from pipeline.utils.console import warn
+from pipeline.utils.files import write_text
 from pipeline.workspace import layout
 
 

@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.code import PACKAGES, needed_files
-from pipeline.evaluation.methods import import_paths
-from pipeline.extractors.registry import EXTRACTORS, implementing_modules, is_import_path
-from pipeline.extractors.weights import SETTINGS_FILES, locate_weights
-from pipeline.files import file_sha256, is_within, write_json
-from pipeline.imports import files_among, source_files
+from pipeline.features.extractors.registry import EXTRACTORS, implementing_modules, is_import_path
+from pipeline.features.extractors.weights import SETTINGS_FILES, locate_weights
+from pipeline.models.registry import import_paths
 from pipeline.params.schema import Dataset, Params
+from pipeline.utils.files import file_sha256, is_within, write_json
+from pipeline.utils.imports import files_among, source_files
 from pipeline.workspace import layout
 from pipeline.workspace.validate import is_fetched
 
 # These change no result. What the params modules decide is in the plan as settings.
 _WITHOUT_EFFECT = (
     "pipeline.code",
-    "pipeline.console",
+    "pipeline.utils.console",
     "pipeline.errors",
-    "pipeline.parallel",
+    "pipeline.utils.parallel",
     "pipeline.params",
-    "pipeline.settings",
+    "pipeline.utils.environment",
     "pipeline.workspace",
 )
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from pipeline.errors import UserError, suggestion
-from pipeline.evaluation.methods import make_estimator
-from pipeline.extractors.registry import check_settings
-from pipeline.files import is_within
+from pipeline.features.extractors.registry import check_settings
+from pipeline.models.registry import make_estimator
 from pipeline.params.load import at_key
 from pipeline.params.schema import Dataset, Params
-from pipeline.patterns import PathPattern
+from pipeline.utils.files import is_within
+from pipeline.utils.patterns import PathPattern
 from pipeline.workspace import layout
 
 

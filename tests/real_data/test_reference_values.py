@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from pipeline import FeatureExtractor
-from pipeline.commands.check import label_dataset
-from pipeline.extractors.acoustic_measures import COLUMNS
+from pipeline.features.extractors.acoustic_measures import COLUMNS
 from pipeline.params.load import load_params
+from pipeline.workspace.check import label_dataset
 from tests.support import REPOSITORY, metrics, prepare, run_stages
 
 MIRROR = os.environ.get("DSML_MIRROR")

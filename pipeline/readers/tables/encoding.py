@@ -4,8 +4,8 @@ import codecs
 import re
 from pathlib import Path
 
-from pipeline.console import warn
 from pipeline.errors import UserError
+from pipeline.utils.console import warn
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

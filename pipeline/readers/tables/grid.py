@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.console import warn
 from pipeline.errors import UserError, examples
+from pipeline.utils.console import warn
 
 NumberedRow = tuple[int, list[str]]
 

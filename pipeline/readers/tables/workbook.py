@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.console import warn
 from pipeline.errors import UserError, suggestion
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.grid import HEAD_ROWS, has_columns, to_frame
+from pipeline.utils.console import warn
 
 Sheets = dict[str, list[list[str | None]]]
 

@@ -141,7 +141,9 @@ def test_the_flat_forest_votes_like_its_trees():
         for depth in (1, None)
     ]
     expected = np.column_stack([tree.predict(X[TEST]) for tree in trees])
-    np.testing.assert_array_equal(Forest.from_trees(trees, 3).votes(X[TEST].astype(np.float32)), expected)
+    np.testing.assert_array_equal(
+        Forest.from_trees(trees, 3).votes(X[TEST].astype(np.float32)), expected
+    )
 
 
 def test_wide_features_in_mixed_units_are_still_learnt():

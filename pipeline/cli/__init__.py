@@ -1,0 +1,78 @@
+"""The `dsml` command. Heavy imports wait until a command needs them."""
+
+import atexit
+import gc
+import os
+import sys
+import warnings
+from io import TextIOWrapper
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from pipeline.cli import add, cache, check, export, extract, init, predict, stage
+from pipeline.errors import UserError
+from pipeline.utils.console import say, warn
+
+app = typer.Typer(
+    help="Learn two labels per image, clip or table row. In a workspace, `dvc repro` runs it all.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(init.init)
+app.command()(add.add)
+app.command()(check.check)
+app.command()(extract.extract)
+app.command()(export.export)
+app.command()(predict.predict)
+app.command(hidden=True)(stage.stage)
+app.add_typer(cache.app, name="cache")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("dsml-pipeline"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    warn(str(message))
+
+
+def main() -> None:
+    # Searching the objects of torch and scikit-learn for garbage, while they are imported and
+    # again at exit, would add up to two seconds to a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, TextIOWrapper):  # labels may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except (UserError, OSError, MemoryError) as error:
+        if os.environ.get("DSML_DEBUG"):
+            raise
+        say(f"error: {_describe(error)}")
+        sys.exit(1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory. Set DSML_JOBS=1, or use fewer rows or features."
+    if isinstance(error, OSError):
+        return f"{error}. Check the path, its permissions and the free space, then run again."
+    return str(error)

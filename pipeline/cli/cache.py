@@ -1,0 +1,45 @@
+"""`dsml cache`."""
+
+from typing import Annotated
+
+import typer
+
+from pipeline.errors import UserError, suggestion
+from pipeline.utils.console import say, show_table
+
+app = typer.Typer(help="Inspect or clear the per-file feature cache.")
+
+
+@app.callback(invoke_without_command=True)
+def _without_subcommand(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        info()
+
+
+@app.command()
+def info() -> None:
+    """Show where the cache is and what it holds."""
+    from pipeline.features.cache import cache_root, shelves
+
+    rows = [
+        [s.extractor, s.folder.name, f"{s.n_files:,}", f"{s.n_bytes / 1e6:,.1f}"] for s in shelves()
+    ]
+    print(cache_root())
+    show_table("", ["Extractor", "Key", "Files", "MB"], rows)
+
+
+@app.command()
+def clear(
+    extractor: Annotated[str | None, typer.Argument(help="A name or key; by default, all.")] = None,
+) -> None:
+    """Delete cached features."""
+    from pipeline.features.cache import remove, shelves
+
+    found = shelves()
+    chosen = [shelf for shelf in found if extractor in (None, shelf.extractor, shelf.folder.name)]
+    if extractor and not chosen:
+        hint = suggestion(extractor, [s.extractor for s in found])
+        raise UserError(f"Nothing is cached for {extractor!r}. {hint}")
+    for shelf in chosen:
+        remove(shelf)
+    say(f"Removed the features of {sum(shelf.n_files for shelf in chosen):,} file(s).")

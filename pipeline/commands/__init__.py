@@ -1,1 +1,0 @@
-"""What the user-facing commands do; `pipeline.cli` only parses their arguments."""

@@ -1,0 +1,124 @@
+"""The per-file feature cache.
+
+An entry is one small file, named after the content's hash, in a folder per extractor. It is
+renamed into place and carries a checksum, so kills, full disks and parallel runs need no lock.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.code import logic_digest, needed_files
+from pipeline.features.extractors.base import Extractor
+from pipeline.utils import environment
+from pipeline.utils.console import warn
+from pipeline.utils.files import atomic_file, json_sha256, write_json
+
+FORMAT_VERSION = 1
+KEY_LENGTH = 16
+_CHECKSUM_BYTES = 16
+_DESCRIPTION = "extractor.json"
+_NUMERIC_CODE = ("pipeline.features.extractors", "pipeline.readers")
+# These say where files and weights are and where to compute, which changes no number.
+_PLUMBING = (
+    "pipeline.features.extractors.base",
+    "pipeline.features.extractors.neural",
+    "pipeline.features.extractors.weights",
+    "pipeline.readers.media",
+)
+
+
+@dataclass
+class Entry:
+    row: np.ndarray
+    facts: dict[str, Any]
+
+
+@dataclass
+class Shelf:
+    """What the cache holds for one extractor."""
+
+    folder: Path
+    extractor: str
+    n_files: int
+    n_bytes: int
+
+
+def cache_root() -> Path:
+    return environment.cache_folder() / f"features-v{FORMAT_VERSION}"
+
+
+def extractor_key(extractor: Extractor) -> str:
+    """The code counts too, so that an edited or upgraded extractor never serves old numbers."""
+    files = needed_files([type(extractor).__module__], ignore=_PLUMBING)
+    code = logic_digest(file for module, file in files.items() if module.startswith(_NUMERIC_CODE))
+    return json_sha256([extractor.identity(), code])[:KEY_LENGTH]
+
+
+class FeatureCache:
+    def __init__(self, extractor: Extractor) -> None:
+        self.key = extractor_key(extractor)
+        self._folder = cache_root() / self.key
+        self._description = {"extractor": extractor.name, "identity": extractor.identity()}
+        self._described = False
+        self._writable = True
+
+    def get(self, sha256: str) -> Entry | None:
+        """A damaged entry counts as absent, and is then written anew."""
+        try:
+            stored = self._path(sha256).read_bytes()
+        except OSError:
+            return None
+        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum != self._checksum(sha256, content):
+            return None
+        header, _, values = content.partition(b"\n")
+        dtype, facts = json.loads(header)
+        return Entry(np.frombuffer(values, dtype), facts)
+
+    def put(self, sha256: str, entry: Entry) -> None:
+        if not self._writable:
+            return
+        header = json.dumps([entry.row.dtype.str, entry.facts]).encode()
+        content = header + b"\n" + entry.row.tobytes()
+        try:
+            if not self._described:
+                write_json(self._folder / _DESCRIPTION, self._description)
+                self._described = True
+            with atomic_file(self._path(sha256)) as partial:
+                partial.write_bytes(self._checksum(sha256, content) + content)
+        except OSError as error:
+            self._writable = False
+            warn(
+                f"cannot write the feature cache in {self._folder} ({error.strerror}); going on "
+                "without it. Run `dsml cache clear`, or move it with DSML_CACHE_DIR."
+            )
+
+    def _path(self, sha256: str) -> Path:
+        return self._folder / f"{sha256[:2]}/{sha256}"
+
+    def _checksum(self, sha256: str, content: bytes) -> bytes:
+        return hashlib.sha256((self.key + sha256).encode() + content).digest()[:_CHECKSUM_BYTES]
+
+
+def shelves() -> list[Shelf]:
+    found = []
+    for folder in sorted(cache_root().glob("*")):
+        if re.fullmatch(f"[0-9a-f]{{{KEY_LENGTH}}}", folder.name):
+            try:
+                name = json.loads((folder / _DESCRIPTION).read_bytes())["extractor"]
+            except (OSError, ValueError, KeyError, TypeError):
+                name = "unknown"
+            sizes = [file.stat().st_size for file in folder.glob("??/[0-9a-f]*")]
+            found.append(Shelf(folder, name, len(sizes), sum(sizes)))
+    return found
+
+
+def remove(shelf: Shelf) -> None:
+    shutil.rmtree(shelf.folder)

@@ -1,0 +1,141 @@
+"""Features for many files: from the cache where possible, with memory that does not grow."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.features.cache import Entry, FeatureCache
+from pipeline.features.extractors.base import Extractor
+from pipeline.features.shards import Shard, compute_shard, loaded_extractor
+from pipeline.utils.console import progress, warn
+from pipeline.utils.files import file_sha256
+from pipeline.utils.parallel import run_tasks
+
+
+@dataclass
+class Extraction:
+    """The outcome for a set of files. Rows wait in a scratch file, in the order they arrived."""
+
+    scratch: IO[bytes]
+    hashes: dict[str, str] = field(default_factory=dict)  # by id, of the usable files
+    skipped: dict[str, str] = field(default_factory=dict)  # reasons by id
+    n_computed: int = 0
+    width: int = 0
+    dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float32))
+    _places: dict[str, int] = field(default_factory=dict)
+    _rates: Counter[int] = field(default_factory=Counter)
+    _n_shortened: int = 0
+
+    def add(self, sha256: str, entry: Entry) -> None:
+        if not self._places:
+            self.width, self.dtype = len(entry.row), entry.row.dtype
+        if len(entry.row) != self.width:
+            raise UserError(
+                f"The extractor gave {self.width} values for one file and {len(entry.row)} for "
+                "another. Make it give the same number for all."
+            )
+        self._places[sha256] = len(self._places)
+        self.scratch.write(entry.row.astype(self.dtype, copy=False).tobytes())
+        if "rate" in entry.facts:
+            self._rates[entry.facts["rate"]] += 1
+            self._n_shortened += entry.facts["shortened"]
+
+    def rows(self) -> Iterator[np.ndarray]:
+        """In the order of `hashes`."""
+        size = self.width * self.dtype.itemsize
+        for sha256 in self.hashes.values():
+            self.scratch.seek(self._places[sha256] * size)
+            yield np.frombuffer(self.scratch.read(size), self.dtype)
+
+    def warn_about_audio(self) -> None:
+        if len(self._rates) > 1:
+            rates = ", ".join(
+                f"{rate} Hz ({count:,})" for rate, count in sorted(self._rates.items())
+            )
+            warn(
+                f"the clips have mixed sample rates: {rates}. These features depend on the rate, "
+                f"which can leak a clip's origin. Set `sample_rate: {min(self._rates)}` to "
+                "resample."
+            )
+        if self._n_shortened:
+            warn(
+                f"{self._n_shortened:,} recording(s) are longer than the extractor reads; only "
+                "their start counts."
+            )
+
+
+def extract_files(
+    extractor: Extractor, files: Mapping[str, Path], scratch: IO[bytes]
+) -> Extraction:
+    """`files` maps ids to paths. Each distinct content is computed once, at most."""
+    result, cache = Extraction(scratch), FeatureCache(extractor)
+    missing = _take_cached(result, cache, files)
+    failures = _compute(result, cache, extractor, missing) if missing else {}
+    result.skipped |= {id_: failures[sha] for id_, sha in result.hashes.items() if sha in failures}
+    result.hashes = {id_: sha for id_, sha in result.hashes.items() if sha not in failures}
+    result.warn_about_audio()
+    return result
+
+
+def features_of(extractor: Extractor, files: dict[str, Path]) -> tuple[np.ndarray, dict[str, str]]:
+    """Return a row for each usable file, in order, and the reasons for the others."""
+    with TemporaryFile() as scratch:
+        result = extract_files(extractor, files, scratch)
+        return np.array(list(result.rows())), result.skipped
+
+
+def _take_cached(
+    result: Extraction, cache: FeatureCache, files: Mapping[str, Path]
+) -> dict[str, Path]:
+    """Hash every file; return a path for each content that the cache lacks."""
+    missing, seen = {}, set()
+    with progress("reading", len(files)) as advance:
+        for id_, path in files.items():
+            advance(1)
+            try:
+                result.hashes[id_] = sha256 = file_sha256(path)
+            except OSError as error:
+                result.skipped[id_] = f"cannot be opened: {error.strerror}"
+                continue
+            if sha256 not in seen:
+                seen.add(sha256)
+                if entry := cache.get(sha256):
+                    result.add(sha256, entry)
+                else:
+                    missing[sha256] = path.absolute()
+    return missing
+
+
+def _compute(
+    result: Extraction, cache: FeatureCache, extractor: Extractor, missing: dict[str, Path]
+) -> dict[str, str]:
+    """Return the reasons for failures, by hash."""
+    settings, paths, hashes = extractor.settings(), list(missing.values()), iter(missing)
+    worker = loaded_extractor(settings, cache.key)
+    size = worker.shard_size()
+    shards = [Shard(settings, cache.key, paths[s : s + size]) for s in range(0, len(paths), size)]
+    failures = {}
+    try:
+        with (
+            progress(extractor.name, len(paths)) as advance,
+            closing(run_tasks(compute_shard, shards, extractor.runs_in)) as finished,
+        ):
+            for outcomes in finished:
+                for outcome, sha256 in zip(outcomes, hashes, strict=False):
+                    if isinstance(outcome, str):
+                        failures[sha256] = outcome
+                    else:
+                        result.add(sha256, outcome)
+                        cache.put(sha256, outcome)
+                        result.n_computed += 1
+                advance(len(outcomes))
+    finally:
+        worker.finish()
+    return failures

@@ -1,0 +1,70 @@
+"""Log-mel statistics over a few time slices: strong on short clips, with nothing to download."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field, PositiveFloat
+from scipy import fft
+
+from pipeline.features.extractors.base import Extractor, Prepared
+from pipeline.params.base import StrictModel
+from pipeline.readers.audio import MIN_SAMPLE_RATE, read_audio
+from pipeline.readers.media import AUDIO_SUFFIXES
+
+WINDOW_SECONDS = 0.025
+HOP_SECONDS = 0.010
+LOWEST_HZ = 40
+# Frames at either end that are 30 dB below the loudest are not part of the sound.
+EDGE_POWER = 1e-3
+POWER_FLOOR = 1e-6
+
+
+class LogMel(Extractor):
+    class Options(StrictModel):
+        sample_rate: int = Field(16_000, ge=MIN_SAMPLE_RATE)
+        bands: int = Field(48, ge=1, le=256)
+        slices: int = Field(4, ge=1, le=256)
+        max_seconds: PositiveFloat = 30
+
+    suffixes = AUDIO_SUFFIXES
+
+    def columns(self, width: int) -> list[str]:
+        return [
+            f"{statistic}_slice{part}_band{band}"
+            for statistic in ("mean", "std")
+            for part in range(self.options.slices)
+            for band in range(self.options.bands)
+        ]
+
+    def prepare(self, path: Path) -> Prepared:
+        options = self.options
+        clip = read_audio(path, options.max_seconds, options.sample_rate)
+        power = _mel_power(clip.samples, clip.rate, options.bands)
+        total = power.sum(axis=1)
+        sounding = np.flatnonzero(total >= EDGE_POWER * total.max())
+        levels = np.log(power[sounding[0] : sounding[-1] + 1] + POWER_FLOOR)
+        if len(levels) < options.slices:
+            levels = np.repeat(levels, options.slices, axis=0)
+        parts = np.array_split(levels, options.slices)
+        row = np.concatenate([p.mean(axis=0) for p in parts] + [p.std(axis=0) for p in parts])
+        return Prepared(row.astype(np.float32), clip.facts)
+
+
+def _mel_power(samples: np.ndarray, rate: int, bands: int) -> np.ndarray:
+    window = round(WINDOW_SECONDS * rate)
+    size = 1 << (window - 1).bit_length()
+    padded = np.pad(samples, (0, max(0, window - len(samples))))
+    frames = sliding_window_view(padded, window)[:: round(HOP_SECONDS * rate)]
+    return np.abs(fft.rfft(frames * np.hanning(window), size)) ** 2 @ _filters(rate, size, bands)
+
+
+@lru_cache(maxsize=8)
+def _filters(rate: int, size: int, bands: int) -> np.ndarray:
+    """Triangles evenly spaced on the mel scale, as bins × bands."""
+    edges = 700 * (np.geomspace(1 + LOWEST_HZ / 700, 1 + rate / 1400, bands + 2) - 1)
+    hz = fft.rfftfreq(size, 1 / rate)[:, None]
+    rising = (hz - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - hz) / (edges[2:] - edges[1:-1])
+    return np.minimum(rising, falling).clip(0)

@@ -1,0 +1,109 @@
+"""From a name in params.yaml to an extractor."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import UserError, suggestion
+from pipeline.features.extractors.base import Extractor
+from pipeline.features.extractors.weights import locate_weights
+from pipeline.utils.imports import allow_imports_from, load_object
+
+# By import path, so that a run loads, and DVC watches, only the code that it uses.
+TIMM = "pipeline.features.extractors.timm_image:TimmImage"
+TRANSFORMERS_IMAGE = "pipeline.features.extractors.transformers_models:TransformersImage"
+TRANSFORMERS_AUDIO = "pipeline.features.extractors.transformers_models:TransformersAudio"
+OWN = "pipeline.features.extractors.own:OwnExtractor"
+EXTRACTORS = {
+    "resnet18": TIMM,
+    "vgg16": TIMM,
+    "resnet50_avgmax": TIMM,
+    "acoustic19": "pipeline.features.extractors.acoustic19:Acoustic19",
+    "logmel": "pipeline.features.extractors.logmel:LogMel",
+}
+
+
+def make_extractor(settings: dict[str, Any], *, allow_own_code: bool = True) -> Extractor:
+    """Build the extractor of a `features` block. A model by hub name is downloaded here."""
+    options = dict(settings)
+    name = str(options.pop("extractor"))
+    if name == "table":
+        raise UserError("`table` reads a whole table, not files. Use `dsml extract` or a data set.")
+    if name in EXTRACTORS:
+        return _kind(EXTRACTORS[name])(name, options)
+    if is_import_path(name):
+        if not allow_own_code:
+            raise UserError(
+                f"Its extractor is the code {name}. If you trust it, pass `--trust {name}`."
+            )
+        return _kind(OWN)(name, options)
+    if "/" in name or Path(name).is_dir() or options.get("weights"):
+        return _from_files(name, options.get("weights") or name, options)
+    return _kind(TIMM)(name, options, _timm_repository(name))
+
+
+def check_settings(settings: dict[str, Any]) -> None:
+    """Check a `features` block without downloading; a hub model's options wait for its stage."""
+    name = settings["extractor"]
+    if name == "table":
+        from pipeline.features.extractors.table import table_options
+
+        table_options(settings)
+    elif not is_on_hub(name):
+        make_extractor(settings)
+
+
+def is_on_hub(name: str) -> bool:
+    return name.count("/") == 1 and not name.startswith((".", "/", "~")) and not Path(name).exists()
+
+
+def implementing_modules(name: str) -> list[str]:
+    """The modules that may compute the extractor `name`."""
+    if name == "table":
+        return ["pipeline.features.extractors.table"]
+    unknown = [OWN] if is_import_path(name) else [TIMM, TRANSFORMERS_IMAGE]
+    return [
+        kind.partition(":")[0] for kind in ([EXTRACTORS[name]] if name in EXTRACTORS else unknown)
+    ]
+
+
+def is_import_path(name: str) -> bool:
+    if "/" in name or Path(name).is_dir():
+        return False
+    allow_imports_from(Path.cwd())
+    top, dot, _ = name.partition(".")
+    return ":" in name or bool(dot and top.isidentifier() and find_spec(top))
+
+
+def _kind(import_path: str) -> Callable[..., Extractor]:
+    return load_object(import_path)
+
+
+def _from_files(name: str, source: str, options: dict[str, Any]) -> Extractor:
+    weights = locate_weights(str(source), options.get("revision"))
+    preprocessor = weights.json("preprocessor_config.json")
+    if "model_type" not in weights.json("config.json"):
+        kind = TIMM
+    elif "sampling_rate" in preprocessor:
+        kind = TRANSFORMERS_AUDIO
+    elif "image_mean" in preprocessor:
+        kind = TRANSFORMERS_IMAGE
+    else:
+        raise UserError(
+            f"{name} has no preprocessor_config.json for images or audio. Choose such an encoder."
+        )
+    return _kind(kind)(name, options, source)
+
+
+def _timm_repository(name: str) -> str:
+    import timm
+
+    known = timm.list_models(pretrained=True)
+    if name not in known and not timm.models.is_model_pretrained(name):
+        hint = suggestion(name, [*EXTRACTORS, "table"])
+        if "." in name or not hint.startswith("Did"):
+            nearest_in_timm = suggestion(name, known)
+            hint = nearest_in_timm if nearest_in_timm.startswith("Did") else hint
+        raise UserError(f"There is no extractor {name!r}. {hint}")
+    return str(timm.models.get_pretrained_cfg(name).hf_hub_id)

@@ -1,0 +1,69 @@
+"""Computing one shard of files, in whichever thread, process or machine it lands."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import UnusableFileError, UserError
+from pipeline.features.cache import Entry, extractor_key
+from pipeline.features.extractors.base import Extractor, Prepared
+from pipeline.features.extractors.registry import make_extractor
+from pipeline.readers.media import NEEDS_CONVERSION
+
+MAX_LOADED = 2
+
+_loaded: dict[str, Extractor] = {}
+_lock = threading.Lock()
+
+
+@dataclass
+class Shard:
+    settings: dict[str, Any]
+    key: str
+    paths: list[Path]
+
+
+def loaded_extractor(settings: dict[str, Any], key: str) -> Extractor:
+    """A process keeps its latest extractors, so that it loads each network once."""
+    slot = f"{key} {settings.get('device')}"
+    with _lock:
+        if slot not in _loaded:
+            extractor = make_extractor(settings)
+            if extractor_key(extractor) != key:
+                raise UserError(
+                    f"A worker has other code or weights for {extractor.name}. Install the same "
+                    "release everywhere, and restart the workers."
+                )
+            if len(_loaded) >= MAX_LOADED:
+                del _loaded[next(iter(_loaded))]
+            _loaded[slot] = extractor
+        return _loaded[slot]
+
+
+def compute_shard(shard: Shard) -> list[Entry | str]:
+    """Return each file's features, or the reason that it has none."""
+    extractor = loaded_extractor(shard.settings, shard.key)
+    prepared = [_prepare(extractor, path) for path in shard.paths]
+    inputs = [item.data for item in prepared if isinstance(item, Prepared)]
+    rows = iter(extractor.compute(inputs) if inputs else ())
+    return [item if isinstance(item, str) else _entry(next(rows), item) for item in prepared]
+
+
+def _prepare(extractor: Extractor, path: Path) -> Prepared | str:
+    if not path.exists():
+        raise UserError(
+            f"{path} is gone, or a worker cannot see it. Workers need the files at the same path."
+        )
+    try:
+        return extractor.prepare(path)
+    except UnusableFileError as error:
+        if path.suffix.lower() in NEEDS_CONVERSION:
+            return f"{path.suffix.lower()} is not supported; convert it to JPEG, PNG, WAV or FLAC"
+        return str(error)
+
+
+def _entry(row: np.ndarray, prepared: Prepared) -> Entry | str:
+    return Entry(row, prepared.facts) if np.isfinite(row).all() else "its features are not finite"

@@ -1,0 +1,1 @@
+"""The method registry, fitting, and a saved model at work."""

@@ -1,0 +1,1 @@
+"""Atomic writes, the console, parallel tasks and the environment."""

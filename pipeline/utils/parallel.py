@@ -1,0 +1,110 @@
+"""Running tasks in threads, in processes or on a Dask cluster, with results in order."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pipeline.errors import UserError
+from pipeline.utils import environment
+from pipeline.utils.imports import allow_imports_from
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Locally = Literal["threads", "processes", "serial"]
+
+# Less work than this is done before new processes have finished their imports.
+PROCESS_WORTHY_SECONDS = 4.0
+SCHEDULER_TIMEOUT_SECONDS = 20
+CLUSTER_TASKS_IN_FLIGHT = 512
+# Each process has one core; threads of its own would only fight the others for theirs.
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
+
+def run_tasks(
+    function: Callable[[Task], Result], tasks: Sequence[Task], locally: Locally
+) -> Generator[Result, None, None]:
+    """Map over `tasks`: on the cluster if a scheduler is set, otherwise as `locally` says."""
+    if not tasks:
+        return
+    jobs = environment.jobs()
+    if address := environment.scheduler():
+        yield from _on_cluster(address, function, tasks)
+    elif locally == "threads":
+        with ThreadPoolExecutor(jobs) as pool:
+            yield from _in_order(lambda task: pool.submit(function, task), tasks, 2 * jobs)
+    elif locally == "processes" and jobs > 1:
+        yield from _in_processes(function, tasks, jobs)
+    else:
+        yield from map(function, tasks)
+
+
+def _in_order(
+    submit: Callable[[Task], "Future[Result]"], tasks: Sequence[Task], window: int
+) -> Iterator[Result]:
+    """Keep only `window` tasks in flight, so that waiting results do not pile up."""
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            waiting.append(submit(task))
+            if len(waiting) >= window:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _in_processes(
+    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int
+) -> Iterator[Result]:
+    from joblib.externals.loky import get_reusable_executor
+
+    started = time.perf_counter()
+    first = function(tasks[0])
+    rest, seconds = tasks[1:], time.perf_counter() - started
+    yield first
+    if len(rest) < 2 or seconds * len(rest) < PROCESS_WORTHY_SECONDS:
+        yield from map(function, rest)
+        return
+    pool = get_reusable_executor(min(jobs, len(rest)), env=_ONE_THREAD)
+    try:
+        yield from _in_order(partial(pool.submit, _call, Path.cwd(), function), rest, 4 * jobs)
+    except BrokenExecutor as error:
+        raise UserError(
+            "A worker process died, most likely for lack of memory. Set DSML_JOBS=1 and run again."
+        ) from error
+
+
+def _on_cluster(
+    address: str, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[Result]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise UserError(
+            "DSML_SCHEDULER is set, but Dask is missing. Install the `dask` extra."
+        ) from error
+    try:
+        client: Any = Client(address, timeout=SCHEDULER_TIMEOUT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"No Dask scheduler answers at {address}. Start one, or unset DSML_SCHEDULER."
+        ) from error
+    with client:
+        submit = partial(client.submit, _call, Path.cwd(), function, pure=False)
+        try:
+            yield from _in_order(submit, tasks, CLUSTER_TASKS_IN_FLIGHT)
+        except KilledWorker as error:
+            raise UserError(
+                f"One task killed several workers of {address}. Give them more memory."
+            ) from error
+
+
+def _call(workspace: Path, function: Callable[[Task], Result], task: Task) -> Result:
+    allow_imports_from(workspace)
+    return function(task)

@@ -1,0 +1,77 @@
+"""`dsml check`."""
+
+from pathlib import Path
+
+from pipeline.errors import UserError, examples
+from pipeline.features.extractors.registry import is_on_hub, make_extractor
+from pipeline.features.extractors.table import read_table_features
+from pipeline.labels.build import Labelled, label_items
+from pipeline.params.load import at_key, load_params
+from pipeline.params.schema import Dataset
+from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, find_items
+from pipeline.utils.console import printable, say, warn
+from pipeline.workspace.links import link_code
+from pipeline.workspace.validate import is_fetched, validate
+
+SHOWN_CLASSES = 30
+
+
+def check_workspace(names: list[str]) -> None:
+    params = load_params()
+    link_code()
+    validate(params)
+    problems = []
+    for name in names or params.datasets:
+        dataset = params.dataset(name)
+        if any(
+            not p.exists() and is_fetched(params, p)
+            for p in (Path(dataset.path), *dataset.label_tables())
+        ):
+            say(f"{name}: its files are not fetched yet, so its labels are not checked.")
+            continue
+        try:
+            with at_key(f"datasets.{name}"):
+                show_classes(name, label_dataset(dataset), params.evaluation.folds)
+        except UserError as error:
+            problems.append(str(error))
+    if problems:
+        raise UserError("\nerror: ".join(problems))
+    say("No errors.")
+
+
+def label_dataset(dataset: Dataset) -> Labelled:
+    """Label the items without decoding any media."""
+    settings, path = dataset.features.model_dump(), Path(dataset.path)
+    if dataset.is_table:
+        return label_items(
+            dataset, read_table_features(path, settings, dataset.labels.own_columns()).ids
+        )
+    unknown = is_on_hub(dataset.features.extractor)
+    suffixes = IMAGE_SUFFIXES + AUDIO_SUFFIXES if unknown else make_extractor(settings).suffixes
+    return label_items(dataset, list(find_items(path, suffixes)))
+
+
+def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
+    frame = labelled.frame
+    pairs = frame.groupby(["a", "b"]).size()
+    lines = [f"{name}: {len(frame):,} items in {len(pairs):,} pairs"]
+    for role, set_name, classes in zip("ab", labelled.set_names, labelled.class_names, strict=True):
+        counts = frame[role].value_counts()
+        shown = ", ".join(f"{label} ({counts[label]:,})" for label in classes[:SHOWN_CLASSES])
+        lines.append(
+            f"  {role} = {set_name}, {len(classes)} classes: "
+            f"{shown}{', …' * (len(classes) > SHOWN_CLASSES)}"
+        )
+    if "group" in frame:
+        lines.append(f"  {frame['group'].nunique():,} groups")
+    if "split" in frame:
+        lines.append(
+            "  split: "
+            + ", ".join(f"{k} ({n:,})" for k, n in frame["split"].value_counts().items())
+        )
+    print("\n".join(map(printable, lines)), flush=True)
+    if "split" not in frame and len(rare := pairs[pairs < n_folds]):
+        warn(
+            f"{name}: {examples(f'{a} × {b}' for a, b in rare.index)} have fewer items than the "
+            f"{n_folds} folds."
+        )

@@ -1,0 +1,154 @@
+"""What re-runs, with real DVC. The tests follow one workspace from step to step."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import (
+    REPOSITORY,
+    clips_block,
+    dsml,
+    repro,
+    shell,
+    snapshot,
+    table_block,
+    write_clips,
+    write_feature_table,
+    write_params,
+)
+
+
+class Workspace:
+    """It runs on a copy of the code, which the tests may edit."""
+
+    def __init__(self, top):
+        self.root, self.code = top / "work space", top / "code"
+        for package in ("dsml", "pipeline"):
+            shutil.copytree(REPOSITORY / package, self.code / package)
+        self.env = os.environ | {"PYTHONPATH": str(self.code)}
+        self.clips = write_clips(top / "my $clips")
+        self.labels = top / "labels.csv"
+        self.write_labels("clear")
+        dsml("init", self.root, "--empty")
+        labels = {"table": "../labels.csv", "a": "pitch", "b": "voice"}
+        self.datasets = {"voices": clips_block(self.clips, labels=labels, train="mlrbf")}
+        self.methods = {"mlknn": {"smoothing": 1.0}, "mlrbf": {}}
+
+    def write_labels(self, clear):
+        names = sorted(path.name for path in self.clips.iterdir())
+        rows = (",".join([name, *name.replace("clear", clear).split("_")[:2]]) for name in names)
+        self.labels.write_text("\n".join(["file_name,pitch,voice", *rows]))
+
+    def run(self, *command, **options):
+        return shell(*command, cwd=self.root, env=self.env, **options)
+
+    def repro(self):
+        write_params(self.datasets, self.methods, self.root)
+        return repro(self.root, self.env)
+
+    def edit(self, file):
+        with (self.code / file).open("a") as source:
+            source.write("\nEDITED = True\n")
+
+
+def stages(dataset, *names):
+    return {f"{name}@{dataset}" for name in names}
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    made = Workspace(tmp_path_factory.mktemp("dvc"))
+    made.before = snapshot(made.clips)
+    made.first_run = made.repro()
+    return made
+
+
+def test_the_first_run_does_everything_and_the_second_nothing(workspace):
+    evaluations = {"evaluate@voices-mlknn", "evaluate@voices-mlrbf"}
+    per_dataset = stages("voices", "extract", "table", "audit", "train")
+    assert workspace.first_run == {"link", "plan", "report"} | per_dataset | evaluations
+    assert workspace.repro() == set()
+    assert "up to date" in workspace.run("dvc", "status")
+
+
+def test_one_methods_option_reruns_only_that_method(workspace):
+    workspace.datasets["voices"]["methods"] = {"mlknn": {"k": 3}}
+    assert workspace.repro() == {"plan", "evaluate@voices-mlknn", "report"}
+
+
+def test_edited_code_reruns_the_stages_that_use_it(workspace):
+    workspace.edit("dsml/multilabel/mlknn.py")
+    workspace.edit("pipeline/labels/rules.py")
+    workspace.edit("pipeline/features/extractors/logmel.py")
+    assert workspace.repro() == {"plan", "table@voices", "evaluate@voices-mlknn", "report"}
+    workspace.edit("pipeline/features/extractors/acoustic_measures.py")
+    assert workspace.repro() == {"plan", "extract@voices"}
+
+
+def test_changed_labels_do_not_extract_again(workspace):
+    workspace.datasets["voices"]["labels"]["a"] = {"column": "pitch", "rename": {"low": "deep"}}
+    write_params(workspace.datasets, workspace.methods, workspace.root)
+    assert "extract@voices' didn't change" in workspace.run("dvc", "repro", "table@voices")
+    workspace.write_labels("pure")
+    ran = workspace.repro()
+    assert "table@voices" in ran and "extract@voices" not in ran
+    page = (workspace.root / "reports/index.html").read_text()
+    assert "deep" in page and "pure" in page
+
+
+def test_a_new_data_set_runs_only_its_own_stages(workspace):
+    write_feature_table(workspace.root / "rows.csv")
+    workspace.datasets["rows"] = table_block(train="mlrbf")
+    own = stages("rows", "extract", "table", "audit", "train") | {
+        "evaluate@rows-mlknn",
+        "evaluate@rows-mlrbf",
+    }
+    assert workspace.repro() == {"plan", "report"} | own
+
+
+def test_plots_experiments_and_metric_diffs(workspace):
+    workspace.run("git", "add", ".")
+    workspace.run("git", "commit", "-m", "Start")
+    workspace.run("dvc", "plots", "show")
+    plots = (workspace.root / "dvc_plots/index.html").read_text()
+    assert "rows, mlknn" in plots and '"predicted": "pure"' in plots
+    workspace.run("dvc", "exp", "run", "evaluate@rows-mlknn", "-S", "methods.mlknn.smoothing=1e-5")
+    plan = json.loads((workspace.root / ".dsml/plan/evaluate/rows/mlknn.json").read_text())
+    assert plan["settings"]["estimator"]["smoothing"] == 1e-5
+    assert "reports/rows/mlknn.json" in workspace.run("dvc", "metrics", "diff")
+    assert ".dsml/plan" not in workspace.run("git", "ls-files")
+    workspace.run("git", "checkout", "HEAD", "--", ".")
+    workspace.run("dvc", "checkout")
+
+
+def test_pushed_features_reach_other_projects_and_clones(workspace, tmp_path):
+    workspace.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
+    workspace.run("git", "commit", "-am", "Add a remote")
+    workspace.run("dvc", "push")
+    shell("git", "clone", workspace.root, tmp_path / "clone")
+    other, features = tmp_path / "other", Path("data/features/voices")
+    dsml("init", other, "--empty")
+    shell("dvc", "get", tmp_path / "clone", features, "-o", "got", cwd=other)
+    shell("dvc", "import", tmp_path / "clone", features, "-o", "imported", cwd=other)
+    for name in ("got", "imported"):
+        np.testing.assert_array_equal(
+            np.load(other / name / "features.npy"),
+            np.load(workspace.root / features / "features.npy"),
+        )
+    assert repro(other) == {"link", "plan", "report"}
+
+
+@pytest.mark.parametrize("name", ["2018", "b.v2", "my set"])
+def test_a_name_that_dvc_would_mishandle_stops_the_run(workspace, name):
+    write_params(workspace.datasets, workspace.methods, workspace.root)
+    params = workspace.root / "params.yaml"
+    params.write_text(params.read_text().replace("  rows:", f"  {name}:"))
+    assert f"'{name}' cannot be a name" in workspace.run("dvc", "repro", fails=True)
+
+
+def test_no_stage_touched_the_users_folder(workspace):
+    assert snapshot(workspace.clips) == workspace.before
