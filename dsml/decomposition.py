@@ -8,25 +8,63 @@ from sklearn.utils import check_random_state
 from dsml.base import DualLabelClassifier, check_choice
 from dsml.labels import pair_codes
 from dsml.learners import BaseLearner, with_one_hot
-from dsml.rbf.classifier import RBFNetworkClassifier
+from dsml.rbf.classifier import VARIANTS, default_network
 
 
 class _Decomposition(DualLabelClassifier):
-    def __init__(self, estimator: Any = None, random_state: Any = None) -> None:
+    variant = "default"  # for models that were saved without this attribute
+
+    def __init__(
+        self, estimator: Any = None, random_state: Any = None, variant: str = "default"
+    ) -> None:
         self.estimator = estimator
         self.random_state = random_state
+        self.variant = variant
 
-    def _new_learners(self, count: int) -> list[BaseLearner]:
+    def check_params(self) -> None:
+        """Raise ValueError if a constructor argument is invalid."""
+        check_choice("variant", self.variant, VARIANTS)
+
+    def _new_learners(self, X: np.ndarray, count: int) -> list[BaseLearner]:
         rng = check_random_state(self.random_state)
-        estimator = RBFNetworkClassifier() if self.estimator is None else self.estimator
+        estimator = self.estimator
+        if estimator is None:
+            estimator = default_network(self.variant, X, self._sizes)
         return [BaseLearner(estimator, rng) for _ in range(count)]
 
 
 class IndependentClassifier(_Decomposition):
-    """One classifier per set. `estimator` defaults to the RBF network."""
+    """Train one classifier for each label set, ignoring the other set.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The base learner: any scikit-learn classifier. None takes the RBF network of `variant`.
+    random_state : int, RandomState instance or None, default=None
+        Seeds base learners that have no seed of their own.
+    variant : {"default", "paper"}, default="default"
+        "paper" uses the RBF network of the DSML paper, and "default" `RBFNetworkClassifier`.
+
+    Attributes
+    ----------
+    classes_ : list of two ndarrays
+        The sorted labels of set A and of set B.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    estimators_ : list of two BaseLearner
+        The fitted learners of set A and of set B.
+
+    Examples
+    --------
+    >>> from dsml import IndependentClassifier
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]] * 20
+    >>> y = [["Audi", "SUV"], ["Audi", "van"], ["BMW", "SUV"], ["BMW", "van"]] * 20
+    >>> IndependentClassifier(random_state=0).fit(X, y).predict([[1, -1]]).tolist()
+    [['BMW', 'SUV']]
+    """
 
     def _fit(self, X: np.ndarray, codes: np.ndarray) -> None:
-        learners = self._new_learners(2)
+        learners = self._new_learners(X, 2)
         self.estimators_ = [learners[index].fit(X, codes[:, index]) for index in (0, 1)]
 
     def _predict_codes(self, X: np.ndarray) -> np.ndarray:
@@ -37,10 +75,39 @@ class IndependentClassifier(_Decomposition):
 
 
 class CoOccurrenceClassifier(_Decomposition):
-    """One class per pair seen in training, so it never predicts an unseen pair."""
+    """Train one classifier whose classes are the label pairs.
+
+    Only pairs that occur in training become classes, so no other pair is ever predicted.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The base learner: any scikit-learn classifier. None takes the RBF network of `variant`.
+    random_state : int, RandomState instance or None, default=None
+        Seeds base learners that have no seed of their own.
+    variant : {"default", "paper"}, default="default"
+        "paper" uses the RBF network of the DSML paper, and "default" `RBFNetworkClassifier`.
+
+    Attributes
+    ----------
+    classes_ : list of two ndarrays
+        The sorted labels of set A and of set B.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    estimator_ : BaseLearner
+        The fitted learner.
+
+    Examples
+    --------
+    >>> from dsml import CoOccurrenceClassifier
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]] * 20
+    >>> y = [["Audi", "SUV"], ["Audi", "van"], ["BMW", "SUV"], ["BMW", "van"]] * 20
+    >>> CoOccurrenceClassifier(random_state=0).fit(X, y).predict([[1, -1]]).tolist()
+    [['BMW', 'SUV']]
+    """
 
     def _fit(self, X: np.ndarray, codes: np.ndarray) -> None:
-        self.estimator_ = self._new_learners(1)[0].fit(X, pair_codes(codes, self._sizes[1]))
+        self.estimator_ = self._new_learners(X, 1)[0].fit(X, pair_codes(codes, self._sizes[1]))
 
     def _predict_codes(self, X: np.ndarray) -> np.ndarray:
         return np.column_stack(np.unravel_index(self.estimator_.predict(X), self._sizes))
@@ -54,28 +121,88 @@ class CoOccurrenceClassifier(_Decomposition):
         return [grid.sum(axis=2), grid.sum(axis=1)]
 
     def predict_pair_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of every pair, with shape (n, classes of A, classes of B)."""
+        """Predict the probability of every label pair.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes_a, n_classes_b)
+            The probabilities, in the order of `classes_`.
+        """
         return self._grid(self._features(X))
 
 
 class LabelStackingClassifier(_Decomposition):
-    """Predicts the set `first` ("a" or "b"), and adds that to the features of the other."""
+    """Predict one label set, and add the result to the features for the other.
 
-    def __init__(self, estimator: Any = None, random_state: Any = None, first: str = "a") -> None:
-        super().__init__(estimator, random_state)
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The base learner: any scikit-learn classifier. None takes the RBF network of `variant`.
+    random_state : int, RandomState instance or None, default=None
+        Seeds base learners that have no seed of their own.
+    first : {"a", "b"}, default="a"
+        The set that is predicted first. With `variant="paper"` it only decides between two sets of
+        equal size.
+    variant : {"default", "paper"}, default="default"
+        "paper" uses the RBF network of the DSML paper, predicts the set with fewer classes first,
+        and trains the second learner on that set's true labels. "default" uses
+        `RBFNetworkClassifier`, and trains the second learner on the first one's predictions.
+
+    Attributes
+    ----------
+    classes_ : list of two ndarrays
+        The sorted labels of set A and of set B.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    estimators_ : list of two BaseLearner
+        The fitted learners of set A and of set B.
+    first_ : int
+        The column of `y` that is predicted first.
+
+    Examples
+    --------
+    >>> from dsml import LabelStackingClassifier
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]] * 20
+    >>> y = [["Audi", "SUV"], ["Audi", "van"], ["BMW", "SUV"], ["BMW", "van"]] * 20
+    >>> LabelStackingClassifier(random_state=0).fit(X, y).predict([[1, -1]]).tolist()
+    [['BMW', 'SUV']]
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        random_state: Any = None,
+        first: str = "a",
+        variant: str = "default",
+    ) -> None:
+        super().__init__(estimator, random_state, variant)
         self.first = first
 
     def check_params(self) -> None:
+        """Raise ValueError if a constructor argument is invalid."""
+        super().check_params()
         check_choice("first", self.first, ("a", "b"))
 
     def _fit(self, X: np.ndarray, codes: np.ndarray) -> None:
         self.first_ = "ab".index(self.first)
-        self.estimators_ = self._new_learners(2)
+        if self.variant == "paper" and self._sizes[0] != self._sizes[1]:
+            self.first_ = int(np.argmin(self._sizes))
+        self.estimators_ = self._new_learners(X, 2)
         self.estimators_[self.first_].fit(X, codes[:, self.first_])
         second = 1 - self.first_
-        self.estimators_[second].fit(self._inputs(X)[second], codes[:, second])
+        if self.variant == "paper":
+            stacked = with_one_hot(X, codes[:, self.first_], self._sizes[self.first_])
+        else:
+            stacked = self._inputs(X)[second]
+        self.estimators_[second].fit(stacked, codes[:, second])
 
     def _inputs(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return the input of set A's learner and of set B's."""
         stacked = with_one_hot(
             X, self.estimators_[self.first_].predict(X), self._sizes[self.first_]
         )

@@ -63,7 +63,7 @@ class MLRBF(MultiLabelLearner):
         rng = check_random_state(self.random_state)
         once = np.ones(len(X), dtype=np.intp)
         self.network_, _ = fit_network(
-            RowSpace(X), relevant, once, self.center_ratio, self.max_centers, rng
+            RowSpace.for_training(X), relevant, once, self.center_ratio, self.max_centers, rng
         )
 
     def _label_scores(self, X: np.ndarray) -> np.ndarray:

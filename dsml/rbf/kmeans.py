@@ -1,4 +1,4 @@
-"""Weighted k-means on inner products, which scikit-learn's KMeans cannot take."""
+"""Weighted k-means from inner products. scikit-learn's KMeans needs the coordinates."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,9 +11,9 @@ MAX_ITERATIONS = 100
 def cluster(
     products: np.ndarray, weights: np.ndarray, n_clusters: int, rng: np.random.RandomState
 ) -> csr_array:
-    """Return each cluster's mean as a row of mixing weights over the points.
+    """Return the weight of each point in each cluster's mean; shape (n_clusters, n_points).
 
-    There are fewer than `n_clusters` when too few points differ. `products` is overwritten.
+    There are fewer clusters when too few points differ. `products` is overwritten.
     """
     norms = products.diagonal().copy()
     distances = distances_from_products(products, norms, norms)
@@ -22,7 +22,8 @@ def cluster(
     for _ in range(MAX_ITERATIONS):
         assigned = np.unique(assigned, return_inverse=True)[1]
         mixture = _means(assigned, weights)
-        # The distance to a mean is the mean distance to its members, less their spread.
+        # The squared distance to a cluster's mean is the mean squared distance to its members,
+        # minus half the mean squared distance among the members.
         to_members = mixture @ distances
         own = to_members[assigned, np.arange(len(assigned))]
         to_members -= (mixture @ own)[:, None] / 2
@@ -43,7 +44,7 @@ def _means(assigned: np.ndarray, weights: np.ndarray) -> csr_array:
 def _seeds(
     distances: np.ndarray, weights: np.ndarray, n_clusters: int, rng: np.random.RandomState
 ) -> list[int]:
-    """Greedy k-means++: of a few points drawn by distance, keep the one that helps most."""
+    """Greedy k-means++: draw a few candidates, and keep the one that lowers the inertia most."""
     draws = rng.random_sample((n_clusters, 2 + int(np.log(n_clusters))))
     seeds = [int(np.searchsorted(np.cumsum(weights, dtype=float), draws[0, 0] * weights.sum()))]
     closest = distances[seeds[0]]

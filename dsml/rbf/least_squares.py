@@ -1,4 +1,4 @@
-"""Least squares that is fast when it can be and careful when it must."""
+"""Least squares by Cholesky, or by the slower pivoted QR if the system is ill-conditioned."""
 
 from collections.abc import Callable, Iterable
 
@@ -8,14 +8,16 @@ from scipy.linalg.lapack import dpocon, dpotrf
 
 Blocks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
 
-# The normal equations square the condition number. Past this they keep under three digits.
+# The normal equations square the condition number. Below this limit, their solution has fewer than
+# three correct digits.
 MIN_RECIPROCAL_CONDITION = 1e-13
 
 
 def solve_least_squares(blocks: Blocks, noise: float) -> np.ndarray:
     """Minimise |design @ w - targets|, where `blocks()` yields float64 row blocks of both.
 
-    `noise` is the design's relative rounding error; weaker directions are left out.
+    `noise` is the design's relative rounding error. Directions with a smaller relative singular
+    value are ignored, and the solution of minimum norm is returned.
     """
     weights = _by_cholesky(blocks, noise)
     return _by_pivoted_qr(blocks, noise) if weights is None else weights
@@ -40,7 +42,7 @@ def _by_pivoted_qr(blocks: Blocks, noise: float) -> np.ndarray:
         width = design.shape[1]
         block = np.hstack([design, targets])
         if reduced is not None:
-            # The triangular factor stands for all rows so far, so memory does not grow with them.
+            # The triangular factor replaces all earlier rows, which keeps memory constant.
             block = np.vstack([np.linalg.qr(reduced, mode="r"), block])
         reduced = block
     assert reduced is not None

@@ -1,12 +1,13 @@
-"""An RBF network with one output per label, fitted on rows that may count several times."""
+"""RBF networks with one output per label, fitted on rows that may count several times."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from dsml.geometry import centered, mean_distance, row_blocks, squared_distances
+from dsml.geometry import mean_distance, row_blocks
 from dsml.rbf.kmeans import cluster
 from dsml.rbf.least_squares import solve_least_squares
 from dsml.rbf.space import Centers, RowSpace
@@ -14,32 +15,74 @@ from dsml.rbf.space import Centers, RowSpace
 MAX_CENTERS = 2500
 # k-means is quadratic in a label's rows, so it sees a sample of larger labels.
 KMEANS_MAX_ROWS = 6000
+# Up to this size the units of all training rows are kept in memory; above it they are recomputed.
 KEPT_UNITS_MAX_CELLS = 2**26
 
 
 @dataclass
 class Network:
+    """Gaussian units of one width, and linear outputs with a bias, fitted to ±1."""
+
     origin: np.ndarray
-    centers: np.ndarray  # relative to origin
-    width: float
-    weights: np.ndarray  # centres × labels, and the bias as a last row
+    centers: Centers  # relative to origin
+    width: float  # the standard deviation of a unit
+    weights: np.ndarray  # shape (n_centers + 1, n_labels); the last row is the bias
 
     def outputs(self, X: np.ndarray) -> np.ndarray:
-        result = []
-        for block in row_blocks(len(X), max(self.centers.shape)):
-            rows = centered(X[block], self.origin, self.centers.dtype)
-            units = _units(squared_distances(rows, self.centers), self.width)
-            result.append(_outputs(units, self.weights))
+        """Return the outputs for `X`, of shape (n_samples, n_labels)."""
+        centers, result = np.asarray(self.centers), []
+        for block in row_blocks(len(X), max(centers.shape)):
+            distances = RowSpace(X[block], self.origin, centers.dtype).distances(centers)
+            result.append(self.combine(self.units(distances)))
         return np.vstack(result)
 
+    def outputs_in(self, space: RowSpace, selection: Any = slice(None)) -> np.ndarray:
+        """Return the outputs for rows that are already prepared."""
+        return self.combine(self.units(space.distances(self.centers, selection)))
 
-def _units(distances: np.ndarray, width: float) -> np.ndarray:
-    distances *= -0.5 / width**2
-    return np.exp(distances, out=distances)
+    def units(self, distances: np.ndarray) -> np.ndarray:
+        """Overwrite squared distances to the centres with the units' activations."""
+        distances *= -0.5 / self.width**2
+        return np.exp(distances, out=distances)
+
+    def combine(self, units: np.ndarray) -> np.ndarray:
+        """Turn the units' activations into the outputs."""
+        return units @ self.weights[:-1] + self.weights[-1]
+
+    def equations(
+        self, units: np.ndarray, relevant: np.ndarray, row_scale: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the design matrix and the targets that `weights` solves, with scaled rows."""
+        design = np.empty((len(units), units.shape[1] + 1))
+        np.multiply(units, row_scale, out=design[:, :-1])
+        design[:, -1:] = row_scale
+        return design, np.where(relevant, row_scale, -row_scale)
 
 
-def _outputs(units: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return units @ weights[:-1] + weights[-1]
+class NormalizedNetwork(Network):
+    """The paper's network: a row's units sum to one, there is no bias, and targets are 0 or 1."""
+
+    # A unit this far below a row's largest, in logarithms, is lost to rounding anyway. Raising it
+    # to this floor avoids denormal numbers, which are slow.
+    LOG_FLOOR = -60.0
+
+    def units(self, distances: np.ndarray) -> np.ndarray:
+        # Shifting by the nearest centre leaves the result as it is, and keeps all units of a far
+        # row from underflowing to zero.
+        distances -= distances.min(axis=1, keepdims=True)
+        distances *= -0.5 / self.width**2
+        units = np.exp(np.maximum(distances, self.LOG_FLOOR, out=distances), out=distances)
+        units /= units.sum(axis=1, keepdims=True)
+        return units
+
+    def combine(self, units: np.ndarray) -> np.ndarray:
+        # Outputs are moved from 0…1 to the ±1 of `Network`, which keeps their order.
+        return 2 * (units @ self.weights) - 1
+
+    def equations(
+        self, units: np.ndarray, relevant: np.ndarray, row_scale: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return units * row_scale, relevant * row_scale
 
 
 def fit_network(
@@ -49,49 +92,67 @@ def fit_network(
     center_ratio: float,
     max_centers: int | None,
     rng: np.random.RandomState,
-) -> tuple[Network, np.ndarray]:
-    """Return the network, and its outputs for all rows of the space.
+    spread: float | None = None,
+) -> tuple[Network, Callable[[], np.ndarray]]:
+    """Return the network, and a function that gives its outputs for all rows of the space.
 
-    `relevant` is a rows × labels mask. `counts` says how often each row is in the sample.
+    `relevant` has shape (n_rows, n_labels) and marks each row's labels. `counts` says how often
+    each row is in the training sample. With `spread`, the paper's S, the paper's network is fitted.
     """
-    members = [np.flatnonzero(column & (counts > 0)) for column in relevant.T]
-    centers = Centers(space, _place_centers(space, members, counts, center_ratio, max_centers, rng))
-    width = mean_distance(centers.from_each_other()) or 1.0
-    n_rows, n_centers = len(counts), len(centers.points)
-    blocks = [np.arange(n_rows)[block] for block in row_blocks(n_rows, n_centers)]
+    mixture = _place_centers(space, relevant, counts, center_ratio, max_centers, rng)
+    network = _unfitted_network(space, mixture, spread)
+    n_rows, n_centers = len(counts), len(network.centers)
     kept = None
     if n_rows * n_centers <= KEPT_UNITS_MAX_CELLS:
-        kept = _units(centers.from_rows(np.arange(n_rows)), width)
+        kept = network.units(space.distances(network.centers))
 
-    def units_of(rows: np.ndarray) -> np.ndarray:
-        return _units(centers.from_rows(rows), width) if kept is None else kept[rows]
+    def units_of(rows: np.ndarray | slice) -> np.ndarray:
+        if kept is not None:
+            return kept[rows]
+        return network.units(space.distances(network.centers, rows))
 
-    def weighted_system() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def equations() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        # In least squares, a row that occurs c times equals that row once, multiplied by √c.
         sampled = np.flatnonzero(counts)
         for block in row_blocks(len(sampled), n_centers):
             rows = sampled[block]
-            root_counts = np.sqrt(counts[rows])[:, None]
-            design = np.empty((len(rows), n_centers + 1))
-            np.multiply(units_of(rows), root_counts, out=design[:, :-1])
-            design[:, -1:] = root_counts
-            yield design, np.where(relevant[rows], root_counts, -root_counts)
+            yield network.equations(units_of(rows), relevant[rows], np.sqrt(counts[rows])[:, None])
 
-    weights = solve_least_squares(weighted_system, float(np.finfo(space.rows.dtype).eps))
-    outputs = np.vstack([_outputs(units_of(rows), weights) for rows in blocks])
-    return Network(space.origin, centers.points, width, weights), outputs
+    def outputs() -> np.ndarray:
+        blocks = row_blocks(n_rows, n_centers)
+        return np.vstack([network.combine(units_of(block)) for block in blocks])
+
+    precision = float(np.finfo(space.rows.dtype).eps)
+    if spread is not None:
+        # This is the tolerance of a pseudo-inverse, which gives the paper's minimum-norm solution.
+        precision = max(precision, n_rows * float(np.finfo(np.float64).eps))
+    network.weights = solve_least_squares(equations, precision)
+    return network, outputs
+
+
+def _unfitted_network(space: RowSpace, mixture: csr_array, spread: float | None) -> Network:
+    """Return a network with its centres and width. If all centres coincide, any width will do."""
+    centers, between = space.centers(mixture)
+    if spread is None:
+        return Network(space.origin, centers, mean_distance(between) or 1.0, np.empty(0))
+    total = between.sum(dtype=np.float64) - np.trace(between, dtype=np.float64)
+    beta = float(total / max(len(between) * (len(between) - 1), 1)) or 1.0
+    # The paper's unit is exp(-distance² / (S·β)), so 2·width² = S·β.
+    return NormalizedNetwork(space.origin, centers, (spread * beta / 2) ** 0.5, np.empty(0))
 
 
 def _place_centers(
     space: RowSpace,
-    members: Sequence[np.ndarray],
+    relevant: np.ndarray,
     counts: np.ndarray,
     center_ratio: float,
     max_centers: int | None,
     rng: np.random.RandomState,
 ) -> csr_array:
-    """Run k-means within each label; return all centres as mixtures of the space's rows."""
+    """Run k-means within each label; return the weight of each row in each centre."""
+    members = [np.flatnonzero(column & (counts > 0)) for column in relevant.T]
     sizes = np.array([counts[rows].sum() for rows in members])
-    wanted = np.ceil(np.round(center_ratio * sizes, 9))  # 0.1 * 30 is just over 3
+    wanted = np.ceil(np.round(center_ratio * sizes, 9))  # in floats, 0.1 * 30 is just over 3
     if max_centers is not None and wanted.sum() > max_centers:
         wanted = np.maximum(np.floor(wanted * max_centers / wanted.sum()), 1)
     mixtures = []

@@ -1,6 +1,8 @@
-"""Training rows, prepared once for the many networks that boosting fits on them."""
+"""Rows prepared once for the many RBF networks that boosting fits or evaluates on them."""
 
 from copy import copy
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,71 +17,121 @@ from dsml.geometry import (
 from dsml.labels import one_hot
 
 GRAM_MAX_ROWS = 6000
+GRAM_MIN_FEATURES = 128
+
+
+@dataclass
+class RowMeans:
+    """Centres stored as weighted means of the training rows, instead of as coordinates.
+
+    All networks of an ensemble share `rows`. One product of new rows with `rows` then gives the
+    distances to every network's centres. `np.asarray` returns the coordinates.
+    """
+
+    rows: np.ndarray
+    # The parts of the sparse matrix `mixture`, as plain arrays so that a model file can hold them.
+    csr_parts: tuple[np.ndarray, np.ndarray, np.ndarray]
+    one_hot_part: np.ndarray  # each centre's coordinates in the one-hot columns
+    norms: np.ndarray  # each centre's squared length
+
+    @property
+    def mixture(self) -> csr_array:
+        """The weight of each row in each centre, of shape (n_centers, n_rows)."""
+        return csr_array(self.csr_parts, shape=(len(self), len(self.rows)))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.rows.dtype
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.hstack([self.mixture @ self.rows, self.one_hot_part], dtype=dtype)
+
+
+Centers = np.ndarray | RowMeans
 
 
 class RowSpace:
-    """Centred rows, optionally followed by one-hot columns that are never stored.
+    """Centred rows, optionally followed by one-hot columns that are kept as class codes.
 
-    With `reused=True` and few rows, their Gram matrix is kept. Centres are mixtures of rows,
-    so every later distance then costs the same whatever the number of features.
+    `gram`, if present, holds the inner products of the training rows with these rows. Centres are
+    means of training rows, so a distance then costs the same whatever the number of features.
     """
 
-    def __init__(self, X: np.ndarray, *, reused: bool = False) -> None:
-        self.origin = X.mean(axis=0, dtype=np.float64)
-        self.rows = centered(X, self.origin, working_dtype(X))
+    def __init__(self, X: np.ndarray, origin: np.ndarray, dtype: Any) -> None:
+        self.origin = origin
+        self.rows = centered(X, origin, dtype)
         self.norms = squared_norms(self.rows)
-        keep_gram = reused and len(X) <= GRAM_MAX_ROWS and X.shape[1] >= 128
-        self.gram = self.rows @ self.rows.T if keep_gram else None
-        self.hints = np.zeros(len(X), dtype=np.intp)
-        self.n_hints = 0
-        self.hint_scale = 0.0
+        self.gram: np.ndarray | None = None
+        self.codes = np.zeros(len(X), dtype=np.intp)
+        self.n_codes = 0
+        self.one_hot_scale = 0.0
+
+    @classmethod
+    def for_training(cls, X: np.ndarray, *, reused: bool = False) -> "RowSpace":
+        """Set `reused` if several networks will be fitted, which can make `gram` worth its cost."""
+        space = cls(X, X.mean(axis=0, dtype=np.float64), working_dtype(X))
+        if reused and len(X) <= GRAM_MAX_ROWS and X.shape[1] >= GRAM_MIN_FEATURES:
+            space.gram = space.rows @ space.rows.T
+        return space
+
+    @classmethod
+    def for_prediction(cls, X: np.ndarray, origin: np.ndarray, centers: Centers) -> "RowSpace":
+        """Prepare new rows for all networks that were fitted in the same space as `centers`."""
+        space = cls(X, origin[: X.shape[1]], centers.dtype)
+        if isinstance(centers, RowMeans):
+            space.gram = centers.rows @ space.rows.T
+        return space
 
     def with_one_hot(self, codes: np.ndarray, n_classes: int, scale: float) -> "RowSpace":
+        """Return the same rows followed by the one-hot columns of `codes`, times `scale`."""
         extended = copy(self)
-        extended.hints, extended.n_hints, extended.hint_scale = codes, n_classes, scale
+        extended.codes, extended.n_codes, extended.one_hot_scale = codes, n_classes, scale
         extended.norms = self.norms + scale**2
         extended.origin = np.append(self.origin, np.zeros(n_classes))
         return extended
 
     def products(self, members: np.ndarray) -> np.ndarray:
-        """Inner products among some rows."""
+        """Return the inner products among some of the training rows."""
         if self.gram is None:
             rows = self.rows[members]
             products = rows @ rows.T
         else:
-            products = self.gram[members][:, members]
-        if self.n_hints:
-            hints = self.hints[members]
-            products += (hints[:, None] == hints) * products.dtype.type(self.hint_scale**2)
+            products = self.gram.take(members, axis=0).take(members, axis=1)
+        if self.n_codes:
+            codes = self.codes[members]
+            products += (codes[:, None] == codes) * products.dtype.type(self.one_hot_scale**2)
         return products
 
+    def centers(self, mixture: csr_array) -> tuple[Centers, np.ndarray]:
+        """Return weighted means of the training rows, and the squared distances between them.
 
-class Centers:
-    """Points that are weighted means of a space's rows; `mixture` is centres × rows."""
+        `mixture` has shape (n_centers, n_rows).
+        """
+        mixture = mixture.astype(self.rows.dtype)
+        one_hot_part = mixture @ one_hot(self.codes, self.n_codes, mixture.dtype)
+        one_hot_part *= self.one_hot_scale
+        if self.gram is None:
+            points = np.hstack([mixture @ self.rows, one_hot_part])
+            return points, squared_distances(points, points)
+        products = mixture @ (mixture @ self.gram).T + one_hot_part @ one_hot_part.T
+        norms = products.diagonal().copy()
+        parts = (mixture.data, mixture.indices, mixture.indptr)
+        means = RowMeans(self.rows, parts, one_hot_part, norms)
+        return means, distances_from_products(products, norms, norms)
 
-    def __init__(self, space: RowSpace, mixture: csr_array) -> None:
-        self._space = space
-        self._mixture = mixture = mixture.astype(space.rows.dtype)
-        self._features = mixture @ space.rows
-        self._hints = mixture @ one_hot(space.hints, space.n_hints, mixture.dtype)
-        self._hints *= space.hint_scale
-        self.points = np.hstack([self._features, self._hints])
-        self._norms = squared_norms(self.points)
-        self._row_products = None if space.gram is None else (mixture @ space.gram).T
-
-    def from_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Squared distances, rows × centres."""
-        space = self._space
-        if self._row_products is None:
-            products = space.rows[rows] @ self._features.T
+    def distances(self, centers: Centers, selection: Any = slice(None)) -> np.ndarray:
+        """Return the squared distances of the selected rows, of shape (n_rows, n_centers)."""
+        if isinstance(centers, RowMeans):
+            assert self.gram is not None
+            products = np.ascontiguousarray((centers.mixture @ self.gram[:, selection]).T)
+            one_hot_part, norms = centers.one_hot_part, centers.norms
         else:
-            products = self._row_products[rows]
-        if space.n_hints:
-            products += (self._hints.T * space.hint_scale)[space.hints[rows]]
-        return distances_from_products(products, space.norms[rows], self._norms)
-
-    def from_each_other(self) -> np.ndarray:
-        if self._row_products is None:
-            return squared_distances(self.points, self.points)
-        products = self._mixture @ self._row_products + self._hints @ self._hints.T
-        return distances_from_products(products, self._norms, self._norms)
+            features, one_hot_part = np.hsplit(centers, [self.rows.shape[1]])
+            products = self.rows[selection] @ features.T
+            norms = squared_norms(centers)
+        if self.n_codes:
+            products += (one_hot_part.T * self.one_hot_scale)[self.codes[selection]]
+        return distances_from_products(products, self.norms[selection], norms)

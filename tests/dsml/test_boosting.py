@@ -2,6 +2,7 @@ from math import log
 
 import numpy as np
 import pytest
+import skops.io
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -148,8 +149,36 @@ def test_the_short_cut_is_as_accurate_as_real_resamples(n_features):
 
 @pytest.mark.parametrize(
     "options",
-    [{"n_rounds": 0}, {"adjustment": 0.9}, {"one_hot_scale": "big"}, {"model_reuse": "no"}],
+    [
+        {"n_rounds": 0},
+        {"adjustment": 0.9},
+        {"one_hot_scale": "big"},
+        {"model_reuse": "no"},
+        {"variant": "theirs"},
+    ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         DSMLClassifier(**options).fit(*blobs())
+
+
+@pytest.mark.parametrize("n_features", [10, 200])
+def test_shared_work_at_prediction_equals_asking_each_learner(n_features, monkeypatch):
+    X, y = blobs(400, n_features, noise=n_features**0.5 / 2)
+    model = DSMLClassifier(n_rounds=3, one_hot_scale="auto", random_state=0).fit(X[:200], y[:200])
+    monkeypatch.setattr("dsml.geometry.BLOCK_CELLS", 1500)
+    shared = model.predict_proba(X[200:])
+    monkeypatch.setattr("dsml.rows.is_builtin_network", lambda estimator: False)
+    for ours, expected in zip(shared, model.predict_proba(X[200:]), strict=True):
+        np.testing.assert_array_equal(ours, expected)
+
+
+def test_a_saved_ensemble_holds_its_training_rows_once():
+    X, y = blobs(200, 1000, noise=10)
+    model = DSMLClassifier(random_state=0).fit(X, y)
+    stored = skops.io.dumps(model)
+    loaded = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
+    rows = [learners.a.model.network_.centers.rows for learners in loaded.estimators_]
+    assert rows[0] is rows[-1]
+    assert len(stored) < 4 * rows[0].nbytes
+    np.testing.assert_array_equal(loaded.predict_proba(X)[0], model.predict_proba(X)[0])

@@ -28,15 +28,18 @@ Y = np.column_stack(
 )
 
 
-@pytest.fixture(params=KINDS, ids=lambda kind: kind.__name__)
+PAPER_VARIANTS = [kind(variant="paper") for kind in KINDS if "variant" in kind().get_params()]
+
+
+@pytest.fixture(params=[kind() for kind in KINDS] + PAPER_VARIANTS, ids=repr)
 def estimator(request, monkeypatch):
     monkeypatch.setattr("dsml.joint.trees.N_TREES", 8)
-    made = request.param()
+    made = clone(request.param)
     return made.set_params(random_state=0) if "random_state" in made.get_params() else made
 
 
 def test_all_nine_are_covered():
-    assert len(KINDS) == 9
+    assert (len(KINDS), len(PAPER_VARIANTS)) == (9, 4)
 
 
 def test_learns_and_gives_probabilities(estimator):

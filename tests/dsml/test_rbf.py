@@ -19,7 +19,7 @@ def test_is_a_scikit_learn_classifier(estimator, check):
 
 
 def outputs_by_definition(network, X, y):
-    centers = network.centers + network.origin
+    centers = np.asarray(network.centers) + network.origin
     units = np.exp(-cdist(X, centers, "sqeuclidean") / (2 * pdist(centers).mean() ** 2))
     design = np.column_stack([units, np.ones(len(X))])
     return design @ lstsq(design, np.where(y[:, None] == np.unique(y), 1.0, -1.0))[0]
@@ -38,14 +38,14 @@ def test_follows_the_definition():
 def test_counts_and_implicit_one_hot_columns_equal_the_real_thing(n_features, has_gram):
     X, y = blobs(d=n_features, noise=2)
     sample = np.random.default_rng(0).integers(len(X), size=len(X))
-    space = RowSpace(X, reused=True).with_one_hot(y[:, 1], 2, 3.0)
+    space = RowSpace.for_training(X, reused=True).with_one_hot(y[:, 1], 2, 3.0)
     model = RBFNetworkClassifier(random_state=0)
-    predicted = model._fit_counted(space, y[:, 0], np.bincount(sample, minlength=len(X)))
+    outputs = model._fit_counted(space, y[:, 0], np.bincount(sample, minlength=len(X)))
     stacked = with_one_hot(X, y[:, 1], 2, 3.0)
     assert (space.gram is not None) == has_gram
     expected = outputs_by_definition(model.network_, stacked[sample], y[sample, 0])
     np.testing.assert_allclose(model.decision_function(stacked[sample]), expected, atol=1e-3)
-    np.testing.assert_array_equal(predicted, model.predict(stacked))
+    np.testing.assert_array_equal(outputs().argmax(axis=1), model.predict(stacked))
 
 
 def test_small_blocks_give_the_same_network(monkeypatch):
