@@ -18,7 +18,7 @@ def label_columns(y: Any) -> list[np.ndarray]:
     return [np.asarray(cells[:, index]) for index in (0, 1)]
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas.NA has no truth value
@@ -28,8 +28,8 @@ def _is_missing(label: Any) -> bool:
 def _encode_column(column: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     labels = column.tolist()
     distinct = set(labels)
-    if any(_is_missing(label) for label in distinct):
-        row = next(row for row, label in enumerate(labels) if _is_missing(label))
+    if any(is_missing(label) for label in distinct):
+        row = next(row for row, label in enumerate(labels) if is_missing(label))
         raise ValueError(f"Row {row} of y has no label for set {name}. Drop the row or label it.")
     if column.dtype != object:
         classes, codes = np.unique(column, return_inverse=True)

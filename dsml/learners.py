@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.utils.validation import has_fit_parameter
 
 from dsml.labels import one_hot
 
@@ -27,12 +28,18 @@ class BaseLearner:
     def __init__(self, estimator: Any, rng: np.random.RandomState) -> None:
         self.model = seeded_clone(estimator, rng)
 
-    def fit(self, X: np.ndarray, codes: np.ndarray) -> "BaseLearner":
+    def fit(
+        self, X: np.ndarray, codes: np.ndarray, sample_weight: np.ndarray | None = None
+    ) -> "BaseLearner":
+        """Fit on class codes. A classifier that takes no `sample_weight` is fitted without it."""
         # Some learners insist on the codes 0 to k-1, and many refuse k = 1.
         self.codes, targets = np.unique(codes, return_inverse=True)
         if len(self.codes) == 1:
             self.model = DummyClassifier()
-        self.model.fit(X, targets)
+        if sample_weight is not None and has_fit_parameter(self.model, "sample_weight"):
+            self.model.fit(X, targets, sample_weight=sample_weight)
+        else:
+            self.model.fit(X, targets)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dsml.labels import _is_missing as is_missing
 from dsml.labels import encode_labels, label_columns
+from dsml.labels import is_missing as is_missing
 
 # The code of a label that is not known.
 UNKNOWN = -1
