@@ -1,19 +1,27 @@
-"""The one reader of images: it gives the RGB picture that a viewer would show."""
+"""Reading an image as the RGB picture that a viewer shows, in whatever format its content is."""
 
+from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
+from pillow_heif import register_heif_opener
 
 from pipeline.errors import UnusableFileError
 from pipeline.readers.media import CAMERA_RAW
 
 MAX_PIXELS = 250_000_000
-FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
 
+_TOO_LARGE = f"more than {MAX_PIXELS:,} pixels; scale it down"
+_CAMERA_RAW = "camera raw file; convert it to JPEG or PNG"
+# Values of the TIFF tags SampleFormat, PhotometricInterpretation and NewSubfileType.
+_SIGNED, _WHITE_IS_ZERO, _THUMBNAIL = 2, 0, 1
+
+register_heif_opener()
 # Pillow's own limit is below what phones take, and can only be raised globally.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
@@ -22,41 +30,40 @@ if Image.MAX_IMAGE_PIXELS is not None:
 def read_image(
     path: Path, needed_side: int | None = None, swap_red_blue: bool = False
 ) -> Image.Image:
-    """A large JPEG is decoded at reduced size, keeping both sides at twice `needed_side`."""
-    if path.suffix.lower() in CAMERA_RAW:
-        # Many are TIFF files, of which Pillow would read the thumbnail.
-        raise UnusableFileError("camera raw file")
-    too_large = f"more than {MAX_PIXELS:,} pixels; scale it down"
+    """Return an RGB image, or raise UnusableFileError with the reason.
+
+    With `needed_side`, a large JPEG is decoded at a reduced size, which is faster. Both of its
+    sides stay at least twice `needed_side`.
+    """
     try:
-        with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise UnusableFileError(too_large)
-            if needed_side:
-                image.draft(None, (2 * needed_side, 2 * needed_side))
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            picture = _as_shown(image)
+        picture = _decode(path, needed_side)
+    except (UnusableFileError, MemoryError):
+        raise
     except Image.DecompressionBombError:
-        raise UnusableFileError(too_large) from None
+        raise UnusableFileError(_TOO_LARGE) from None
     except UnidentifiedImageError:
-        cause = "not an image, whatever its name says" if path.stat().st_size else "empty file"
+        cause = "not an image, or in an unsupported format" if path.stat().st_size else "empty file"
         raise UnusableFileError(cause) from None
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
-        raise UnusableFileError(f"damaged image: {error}") from None
+    except Exception as error:  # Decoders raise many types, and one bad file must not end a run.
+        raise UnusableFileError(f"damaged image: {str(error).strip()}") from None
     return Image.merge("RGB", picture.split()[::-1]) if swap_red_blue else picture
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
+def as_shown(image: Image.Image) -> Image.Image:
+    """Convert to 8-bit sRGB, with transparent parts on white."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)
+    is_grey = image.mode in ("L", "LA")
     alpha = None
     if image.has_transparency_data:
         image = image.convert("RGBA")
         alpha = image.getchannel("A")
     if image.mode != "CMYK":
         image = image.convert("RGB")
-    if profile and (transform := _to_srgb(profile, image.mode)):
+    if profile and is_grey and (transform := _to_srgb(profile, "L")):
+        image = transform.apply(image.convert("L"))
+    elif profile and (transform := _to_srgb(profile, image.mode)):
         image = transform.apply(image)
     elif image.mode != "RGB":
         image = image.convert("RGB")
@@ -65,26 +72,77 @@ def _as_shown(image: Image.Image) -> Image.Image:
     return Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
 
 
+def _decode(path: Path, needed_side: int | None) -> Image.Image:
+    if path.suffix.lower() in CAMERA_RAW:
+        raise UnusableFileError(_CAMERA_RAW)
+    with Image.open(path, formats=FORMATS) as image:
+        if _is_raw_thumbnail(image):
+            raise UnusableFileError(_CAMERA_RAW)
+        if image.width * image.height > MAX_PIXELS:
+            raise UnusableFileError(_TOO_LARGE)
+        # For a HEIC file, `draft` would choose an embedded thumbnail.
+        if needed_side and image.format != "HEIF":
+            image.draft(None, (2 * needed_side, 2 * needed_side))
+        image.load()
+        # Viewers show a picture in spite of a malformed EXIF block. Pillow rotates the pixels
+        # before it rewrites the block, so an orientation that can be read is still applied.
+        with suppress(Exception):
+            ImageOps.exif_transpose(image, in_place=True)
+        return as_shown(image)
+
+
+def _is_raw_thumbnail(image: Image.Image) -> bool:
+    """Many raw files are TIFF files whose first page is a thumbnail; Pillow reads only that."""
+    tags = getattr(image, "tag_v2", {})
+    return Tag.DNGVersion in tags or (
+        tags.get(Tag.NewSubfileType) == _THUMBNAIL and Tag.SubIFDs in tags
+    )
+
+
 def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """16-bit values span their full range. Floats and 32-bit values have none, so one is chosen."""
     values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-    low, high = min(float(values.min()), 0), float(values.max())
-    white = max(high, 1 if image.mode == "F" else 65535 if low == 0 else 1)
-    grey = Image.fromarray(np.rint((values - low) * (255 / (white - low))).astype(np.uint8))
+    low, high = _value_range(image, values)
+    levels = np.rint((values - low) * (255 / (high - low))).astype(np.uint8)
+    if getattr(image, "tag_v2", {}).get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO:
+        levels = 255 - levels
+    grey = Image.fromarray(levels)
     if isinstance(transparent := image.info.get("transparency"), int):
         grey.putalpha(Image.fromarray(values != transparent))
     return grey
 
 
+def _value_range(image: Image.Image, values: np.ndarray) -> tuple[float, float]:
+    """Return the values that become 0 and 255."""
+    tags = getattr(image, "tag_v2", {})
+    if (bits := tags.get(Tag.BitsPerSample, (32,))[0]) <= 16:
+        lowest = -(2 ** (bits - 1)) if _SIGNED in tags.get(Tag.SampleFormat, ()) else 0
+        return lowest, lowest + 2**bits - 1
+    # Otherwise assume 0 to 1 for floats and 16 bits for integers, widened to fit the values.
+    low = min(float(values.min()), 0)
+    return low, max(float(values.max()), 1 if image.mode == "F" or low < 0 else 65535)
+
+
 @lru_cache(maxsize=16)
-def _to_srgb(profile: bytes, mode: str) -> Any:
-    """None for sRGB itself and, as in a viewer, for a profile that is damaged or does not fit."""
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Return the transform from an ICC profile, or None if the pixels can stay as they are.
+
+    As in a viewer, a profile that is damaged or is meant for another mode is ignored.
+    """
     try:
         embedded = ImageCms.ImageCmsProfile(BytesIO(profile))
-        if "sRGB" in ImageCms.getProfileDescription(embedded):
-            return None
         srgb = ImageCms.createProfile("sRGB")
-        # Without its one-pixel cache, a transform can serve several threads.
-        return ImageCms.buildTransform(embedded, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
+        # NOCACHE makes the transform safe to share between threads.
+        transform = ImageCms.buildTransform(
+            embedded, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE
+        )
+        may_be_srgb = mode == "L" or "sRGB" in ImageCms.getProfileDescription(embedded)
     except (OSError, ImageCms.PyCMSError):
         return None
+    # The name is not enough: profiles such as "Linear sRGB" have a different tone curve.
+    return None if may_be_srgb and _keeps_mid_greys(transform, mode) else transform
+
+
+def _keeps_mid_greys(transform: ImageCms.ImageCmsTransform, mode: str) -> bool:
+    greys = np.array([[64, 128, 192]], np.uint8)
+    shown = np.asarray(transform.apply(Image.fromarray(greys).convert(mode)), dtype=int)
+    return bool(np.abs(shown - greys[..., None]).max() <= 4)

@@ -1,4 +1,4 @@
-"""Which files of a folder are items."""
+"""Finding the image or audio files of a folder, by their extensions."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,18 +7,16 @@ from pipeline.errors import UserError
 from pipeline.utils.files import list_files
 
 CAMERA_RAW = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2")
-_OTHER_IMAGES = (".heic", ".heif", ".jxl", ".jp2", *CAMERA_RAW)
-_OTHER_AUDIO = (".m4a", ".aac", ".wma", ".amr")
-# These count as items, so that they are reported as skipped rather than passed over.
-NEEDS_CONVERSION = {*_OTHER_IMAGES, *_OTHER_AUDIO}
+# These formats cannot be decoded. They still count as items, so that skipped.csv lists them.
+NEEDS_CONVERSION = (".jxl", ".jp2", *CAMERA_RAW)
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp"),
-    *(".avif", ".ppm", ".pgm", ".pbm", ".pnm"),
-    *_OTHER_IMAGES,
+    *(".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".pnm"),
+    *NEEDS_CONVERSION,
 )
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf"),
-    *_OTHER_AUDIO,
+    *(".m4a", ".aac", ".wma", ".amr"),
 )
 
 
@@ -27,14 +25,15 @@ def with_suffix(names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
 
 
 def find_items(path: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
-    """Map each item's id to its file. `path` is a folder or one file."""
+    """Map each item's id to its file. `path` is a folder, or one file that needs no extension."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
     folder, names = (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
+    chosen = names if path.is_file() and not path.suffix else with_suffix(names, suffixes)
     # An id must be valid Unicode, which a file name need not be.
     items = {
         name.encode(errors="surrogateescape").decode(errors="backslashreplace"): folder / name
-        for name in with_suffix(names, suffixes)
+        for name in chosen
     }
     if not items and path.is_file():
         raise UserError(

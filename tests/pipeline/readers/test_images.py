@@ -21,7 +21,7 @@ def saved_and_read(image, path, **options):
 @pytest.mark.parametrize(
     ("mode", "suffix"),
     [
-        *(("RGB", suffix) for suffix in ("png", "jpg", "bmp", "tif", "webp")),
+        *(("RGB", suffix) for suffix in ("png", "jpg", "bmp", "tif", "webp", "avif", "heic")),
         *(("L", "png"), ("L", "jpg"), ("LA", "png"), ("1", "png"), ("P", "gif"), ("P", "png")),
         *(("CMYK", "jpg"), ("CMYK", "tif"), ("RGBA", "png"), ("RGBA", "webp")),
     ],
@@ -56,12 +56,12 @@ def test_float_grey_runs_from_zero_to_one(tmp_path):
     assert saved_and_read(image, tmp_path / "a.tif")[0, :, 0].tolist() == [0, 51, 255]
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.heic"])
 def test_exif_orientation_is_applied(tmp_path, name):
     exif = Image.Exif()
     exif[0x0112] = 6
     read = saved_and_read(
-        picture().transpose(Image.Transpose.ROTATE_90), tmp_path / name, exif=exif
+        picture().transpose(Image.Transpose.ROTATE_90), tmp_path / name, exif=exif.tobytes()
     )
     assert np.abs(read - np.asarray(picture())).mean() < 6
 
@@ -129,3 +129,78 @@ def test_a_raw_files_thumbnail_is_not_taken_for_the_picture(tmp_path):
     assert read_image(tmp_path / "b.pnm").size == picture().size
     with pytest.raises(UnusableFileError, match="camera raw"):
         read_image(tmp_path / "a.DNG")
+
+
+def test_a_raw_file_is_recognised_without_its_extension(tmp_path):
+    picture().save(tmp_path / "upload", "TIFF", tiffinfo={50706: b"\1\4\0\0"})
+    with pytest.raises(UnusableFileError, match="camera raw"):
+        read_image(tmp_path / "upload")
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "HEIF"])
+def test_a_file_needs_no_extension(tmp_path, kind):
+    picture().save(tmp_path / "upload", kind)
+    (path,) = find_items(tmp_path / "upload", IMAGE_SUFFIXES).values()
+    assert read_image(path, 224).size == picture().size
+
+
+def grey_tiff(pixels, bits, photometric=1, sample_format=1):
+    """One row of four pixels. Pillow cannot write these kinds of TIFF."""
+    tags = {256: 4, 257: 1, 258: bits, 259: 1, 262: photometric, 273: 8, 278: 1}
+    tags |= {279: len(pixels), 339: sample_format}
+    entries = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    directory = struct.pack("<H", len(tags)) + entries + bytes(4)
+    return b"II*\0" + struct.pack("<I", 8 + len(pixels)) + pixels + directory
+
+
+@pytest.mark.parametrize(
+    ("content", "shown"),
+    [
+        (grey_tiff(bytes.fromhex("000555aaafff"), 12), [0, 85, 170, 255]),
+        (grey_tiff(struct.pack("<4H", 0, 21845, 43690, 65535), 16, 0), [255, 170, 85, 0]),
+        (grey_tiff(struct.pack("<4h", -32768, -1, 0, 32767), 16, 1, 2), [0, 127, 128, 255]),
+        (grey_tiff(struct.pack("<4h", 0, 0, 16384, 32767), 16, 1, 2), [128, 128, 191, 255]),
+    ],
+    ids=["12-bit", "white is zero", "signed", "signed without negative values"],
+)
+def test_a_tiffs_tags_say_what_black_and_white_are(tmp_path, content, shown):
+    (tmp_path / "a.tif").write_bytes(content)
+    assert np.asarray(read_image(tmp_path / "a.tif"))[0, :, 0].tolist() == shown
+
+
+def srgb_profile(*, linear=False, grey=False):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    if linear:  # The curve becomes a plain power function with the exponent 1.
+        at = profile.index(b"para") + 8
+        profile = profile[:at] + struct.pack(">HHI", 0, 0, 0x10000) + profile[at + 8 :]
+    return profile.replace(b"RGB ", b"GRAY", 1).replace(b"rTRC", b"kTRC") if grey else profile
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "LA"])
+@pytest.mark.parametrize(("linear", "shown"), [(True, 188), (False, 128)])
+def test_the_tone_curve_of_a_profile_is_applied(tmp_path, mode, linear, shown):
+    image = Image.new("L", (2, 2), 128).convert(mode)
+    profile = srgb_profile(linear=linear, grey=mode != "RGB")
+    assert (saved_and_read(image, tmp_path / "a.png", icc_profile=profile) == shown).all()
+
+
+def test_an_exif_block_that_cannot_be_rewritten_still_turns_the_picture(tmp_path):
+    # Orientation 6, and the 16-bit tag ResolutionUnit with text for a value.
+    entries = struct.pack("<HHII", 274, 3, 1, 6) + struct.pack("<HHI4s", 296, 2, 4, b"dpi")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    assert saved_and_read(picture(), tmp_path / "a.jpg", exif=exif).shape == (48, 32, 3)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["AVIF", "HEIF", "JPEG", "PNG", "TIFF", "WEBP", "GIF"])
+def test_damage_gives_a_picture_or_a_reason(tmp_path, kind):
+    path, rng, n_refused = tmp_path / "a", np.random.default_rng(0), 0
+    picture().save(path, kind)
+    whole = path.read_bytes()
+    for start in rng.integers(0, min(len(whole), 400), 25):
+        path.write_bytes(whole[:start] + bytes(16) + whole[start + 16 :])
+        try:
+            assert read_image(path).mode == "RGB"
+        except UnusableFileError:
+            n_refused += 1
+    assert n_refused
