@@ -1,109 +1,168 @@
-"""Unpacking the wanted files of a tar or zip archive, and nothing outside its folder."""
+"""Unpacking the wanted files of a tar or zip archive."""
 
-import lzma
 import shutil
 import stat
 import tarfile
 import warnings
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import IO, Self
 
 from pipeline.errors import UserError, examples
+from pipeline.sources import compression
+from pipeline.sources.names import has_file_type
 from pipeline.utils.console import progress
 from pipeline.utils.files import is_clutter
 from pipeline.utils.patterns import PathPattern, normal_path
 
-SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+SUFFIXES = (
+    *(".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst"),
+    *(".tar" + suffix for suffix in compression.SUFFIXES),
+)
 MAX_MEMBERS = 5_000_000
-_SERVER_SCRIPTS = (".php", ".asp", ".aspx", ".cgi", ".jsp")
-_UTF8_FLAG = 0x800
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError)
+
+_ZIP_ENCRYPTED, _ZIP_UTF8_NAME = 0x1, 0x800  # flag bits
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_DEFLATE64 = 9
+_LINK = "is a link or device. Leave it out with include."
+_UNPACK_IT = "Unpack the archive yourself, and set the data set's `path` to the folder."
 
 
 @dataclass
 class _Member:
     name: str
     size: int
-    is_plain_file: bool
-    open: Callable[[], Any]
+    offset: int  # where its content lies in the archive; hard links share their target's
+    extract: Callable[[Path, str], None]  # writes it into a folder, under a name
+    obstacle: str | None = None  # why it cannot be unpacked
+
+
+class _StrictTarInfo(tarfile.TarInfo):
+    """By itself, tarfile takes a missing or damaged header for the archive's end."""
+
+    @classmethod
+    def fromtarfile(cls, tar: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(tar)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise  # A block of zeros, which is the real end marker.
+        except tarfile.HeaderError as error:
+            raise tarfile.ReadError(f"{error} at byte {tar.offset:,}") from error
 
 
 def is_archive(name: str, file: Path) -> bool:
-    """By name, or by content where the address has no file type, as in `v1.0` or `get.php`."""
-    suffix = Path(name).suffix.lower()
-    if suffix[1:2].isalpha() and suffix not in _SERVER_SCRIPTS:
-        return name.lower().endswith(SUFFIXES)
-    return zipfile.is_zipfile(file) or tarfile.is_tarfile(file)
+    """The extension decides, since .xlsx and .npz files are zips too. Without one, content does."""
+    if name.lower().endswith(SUFFIXES):
+        return True
+    if has_file_type(name) and not name.lower().endswith(compression.SUFFIXES):
+        return False
+    return _is_tar(file) or zipfile.is_zipfile(file)
 
 
 def unpack(archive: Path, include: list[str], max_bytes: float, target: Path) -> None:
-    """Paths are taken without the archive's top folder, if all its files share one."""
-    try:
-        with _members(archive) as members:
-            kept = _choose(_checked(members, max_bytes), include)
-            with progress("unpacking", len(kept)) as advance:
-                for name, member in kept.items():
-                    (target / name).parent.mkdir(parents=True, exist_ok=True)
-                    with member.open() as source, (target / name).open("wb") as copy:
-                        shutil.copyfileobj(source, copy)
-                    advance(1)
-    except _DAMAGE as error:
-        raise UserError(
-            f"The archive is cut off, damaged or no archive at all ({str(error).splitlines()[0]}). "
-            "Check the address, or replace the copy in DSML_MIRROR."
-        ) from error
+    """Write the files that match `include`. A top folder that all files share is left out."""
+    with compression.explain_damage(), _open_members(archive) as members:
+        kept = _choose(_check_headers(members, max_bytes), include)
+        written: dict[int, Path] = {}
+        with progress("unpacking", len(kept)) as advance:
+            # In the archive's order, since going back in a compressed tar reads it from the start.
+            for name, member in sorted(kept.items(), key=lambda item: item[1].offset):
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
+                if member.offset in written:
+                    shutil.copyfile(written[member.offset], target / name)
+                else:
+                    member.extract(target, name)
+                written = {member.offset: target / name}
+                advance(1)
+
+
+def _is_tar(file: Path) -> bool:
+    with compression.explain_damage(), compression.open_decompressed(file) as stream:
+        return compression.starts_with_tar_header(stream)
 
 
 @contextmanager
-def _members(archive: Path) -> Iterator[Iterator[_Member]]:
-    with archive.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-    if is_zip:
-        with zipfile.ZipFile(archive) as zipped:
-            yield (
-                _Member(
-                    _zip_name(m),
-                    m.file_size,
-                    not stat.S_ISLNK(m.external_attr >> 16),
-                    partial(zipped.open, m),
-                )
-                for m in zipped.infolist()
-                if not m.is_dir()
-            )
+def _open_members(archive: Path) -> Iterator[Iterator[_Member]]:
+    if _is_tar(archive):
+        with (
+            compression.open_decompressed(archive) as stream,
+            tarfile.open(fileobj=stream, mode="r:", tarinfo=_StrictTarInfo) as tar,
+        ):
+            yield _tar_members(tar, stream)
     else:
-        with tarfile.open(archive) as tar:
-            yield (
-                _Member(m.name, m.size, m.isfile(), partial(tar.extractfile, m))
-                for m in tar
-                if not m.isdir()
-            )
+        with zipfile.ZipFile(archive) as zipped:
+            yield (_zip_member(zipped, info) for info in zipped.infolist() if not info.is_dir())
 
 
-def _zip_name(member: zipfile.ZipInfo) -> str:
+def _tar_members(tar: tarfile.TarFile, stream: IO[bytes]) -> Iterator[_Member]:
+    def extract(info: tarfile.TarInfo, folder: Path, name: str) -> None:
+        tar.extract(info.replace(name=name), folder, set_attrs=False, filter="data")
+
+    earlier: dict[str, _Member] = {}
+    for info in tar:
+        if info.islnk() and info.linkname in earlier:
+            member = replace(earlier[info.linkname], name=info.name)
+        elif info.isdir():
+            continue
+        else:
+            obstacle = None if info.isfile() else _LINK
+            member = _Member(info.name, info.size, info.offset, partial(extract, info), obstacle)
+        earlier[info.name] = member
+        yield member
+    _check_tar_ends(stream, tar.offset)
+
+
+def _check_tar_ends(stream: IO[bytes], offset: int) -> None:
+    """Check that the end marker has its second block of zeros, and that no header follows.
+
+    Reading on to the last byte also makes the decompressor verify its checksum.
+    """
+    if any(stream.read(tarfile.BLOCKSIZE)):
+        raise tarfile.ReadError(f"empty header at byte {offset:,}")
+    while chunk := stream.read(compression.CHUNK_BYTES):
+        if b"ustar" in chunk:
+            raise tarfile.ReadError(f"more files follow an end marker at byte {offset:,}")
+
+
+def _zip_member(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
+    def extract(folder: Path, name: str) -> None:
+        with zipped.open(info) as source, (folder / name).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+
+    obstacle = None
+    if stat.S_ISLNK(info.external_attr >> 16):
+        obstacle = _LINK
+    elif info.flag_bits & _ZIP_ENCRYPTED:
+        obstacle = f"is encrypted with a password. {_UNPACK_IT}"
+    elif (method := info.compress_type) not in _ZIP_METHODS:
+        called = "Deflate64" if method == _DEFLATE64 else f"zip method {method}"
+        obstacle = f"is compressed with {called}, which Python cannot read. {_UNPACK_IT}"
+    return _Member(_zip_name(info), info.file_size, info.header_offset, extract, obstacle)
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
     """macOS and Linux write UTF-8 names without saying so, and zipfile reads those as CP437."""
-    if member.flag_bits & _UTF8_FLAG:
-        return member.filename
+    if info.flag_bits & _ZIP_UTF8_NAME:
+        return info.filename
     try:
-        return member.filename.encode("cp437").decode()
+        return info.filename.encode("cp437").decode()
     except UnicodeEncodeError:  # zipfile found the name in a Unicode field
-        return member.filename
+        return info.filename
     except UnicodeDecodeError:
         warnings.warn(
             "The zip does not say how its file names are encoded. If labels look garbled, unpack "
             "it yourself and set `path` to the folder.",
             stacklevel=1,
         )
-        return member.filename
+        return info.filename
 
 
-def _checked(members: Iterator[_Member], max_bytes: float) -> dict[str, _Member]:
-    """Refuse from the headers alone, before anything is written."""
+def _check_headers(members: Iterator[_Member], max_bytes: float) -> dict[str, _Member]:
+    """Check paths and limits before anything is written, and return the members by path."""
     by_name, total = {}, 0
     for count, member in enumerate(members, 1):
         path = PureWindowsPath(member.name)
@@ -112,11 +171,7 @@ def _checked(members: Iterator[_Member], max_bytes: float) -> dict[str, _Member]
                 f"The archive's member {member.name!r} lies outside its folder. Refused."
             )
         total += member.size
-        if total > max_bytes:
-            raise UserError(
-                f"The archive holds more than {max_bytes / 1e9:g} GB. Raise max_gb if that is "
-                "right."
-            )
+        compression.check_size(total, max_bytes)
         if count > MAX_MEMBERS:
             raise UserError(f"The archive has over {MAX_MEMBERS:,} members. Unpack it yourself.")
         if not any(map(is_clutter, path.parts)):
@@ -125,7 +180,8 @@ def _checked(members: Iterator[_Member], max_bytes: float) -> dict[str, _Member]
 
 
 def _choose(members: dict[str, _Member], include: list[str]) -> dict[str, _Member]:
-    if len({name.partition("/")[:2] for name in members}) == 1 and "/" in next(iter(members)):
+    has_one_top = len({name.partition("/")[:2] for name in members}) == 1
+    if has_one_top and "/" in next(iter(members)):
         members = {name.partition("/")[2]: member for name, member in members.items()}
     wanted: set[str] = set()
     for pattern in map(PathPattern, include or ["**"]):
@@ -136,8 +192,7 @@ def _choose(members: dict[str, _Member], include: list[str]) -> dict[str, _Membe
             )
         wanted.update(matches)
     kept = {name: member for name, member in members.items() if name in wanted}
-    if links := [name for name, member in kept.items() if not member.is_plain_file]:
-        raise UserError(
-            f"The archive's {examples(links)} is a link or device. Leave it out with include."
-        )
+    if obstacle := next((member.obstacle for member in kept.values() if member.obstacle), None):
+        names = [name for name, member in kept.items() if member.obstacle == obstacle]
+        raise UserError(f"The archive's {examples(names)} {obstacle}")
     return kept

@@ -1,73 +1,138 @@
-"""Finding a source's file: in the mirror, on disk or over HTTP."""
+"""Downloading one file over HTTP, with retries, and checking that it is data."""
 
-import sys
-import time
-from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
 
-import pooch
 import requests
+from requests.adapters import HTTPAdapter
+from tqdm import tqdm
+from urllib3.util import Retry
 
-from pipeline.errors import UserError
-from pipeline.utils import environment
-from pipeline.utils.console import say, warn
+from pipeline.sources.names import served_name
+from pipeline.utils.console import warn
 
 ATTEMPTS = 4
-FIRST_PAUSE_SECONDS = 0.5
+BACKOFF_SECONDS = 0.5
+MAX_RETRY_AFTER_SECONDS = 600
 TIMEOUT_SECONDS = 30
-_WORTH_RETRYING = (408, 429)
+# Without `identity` a server may compress its reply, and a compressed reply cannot be resumed.
+HEADERS = {"User-Agent": "dsml-pipeline (data set download)", "Accept-Encoding": "identity"}
+
+# 202 means that the server is still preparing the file.
+_TEMPORARY_STATUSES = (202, 408, 429, *range(500, 600))
+_CHUNK_BYTES = 2**16
 
 
-def file_name(url: str) -> str:
-    name = PurePosixPath(unquote(urlsplit(url).path)).name
-    return name if name not in ("", "..") else "download"
+class DownloadError(Exception):
+    """The message is the cause; the caller adds the address and the remedy."""
 
 
-def mirror_name(source: str, url: str) -> str:
-    suffixes = PurePosixPath(file_name(url)).suffixes
-    return source + "".join(suffixes[-2:] if suffixes[-2:-1] == [".tar"] else suffixes[-1:])
+class _AnnouncedRetry(Retry):
+    """Tells the user why nothing happens, since a server can ask for a wait of minutes."""
+
+    def sleep(self, response: Any = None) -> None:
+        cause = f"answered {response.status}" if response is not None else "cannot be reached"
+        asked = self.get_retry_after(response) if response is not None else None
+        warn(f"the server {cause}; trying again in {asked or self.get_backoff_time():.0f} s.")
+        super().sleep(response)
 
 
-def obtain(source: str, url: str, scratch: Path) -> Path:
-    """Return a local path for `url`, downloading into `scratch` if there is none."""
-    mirror = environment.mirror()
-    if mirror and (copy := mirror / mirror_name(source, url)).is_file():
-        say(f"{source}: using {copy}")
-        return copy
-    parts = urlsplit(url)
-    if parts.scheme == "file":
-        return Path(unquote(parts.path))
-    if parts.scheme not in ("http", "https"):
-        raise UserError(f"{url!r} must start with https://, http:// or file://.")
-    target = scratch / "download"
-    download = pooch.HTTPDownloader(
-        progressbar=sys.stderr.isatty(), chunk_size=2**18, timeout=TIMEOUT_SECONDS
+def download(url: str, target: Path) -> str:
+    """Save `url` as `target`, and return the name that the file should have."""
+    retry = _AnnouncedRetry(
+        total=ATTEMPTS - 1,
+        other=0,
+        backoff_factor=BACKOFF_SECONDS,
+        status_forcelist=_TEMPORARY_STATUSES,
+        raise_on_status=False,
+        retry_after_max=MAX_RETRY_AFTER_SECONDS,
     )
-    for attempt in range(1, ATTEMPTS + 1):
+    with requests.Session() as session, target.open("wb") as file:
+        session.headers.update(HEADERS)
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
         try:
-            download(url, str(target), None)
-            break
+            reply = _transfer(session, url, file)
+        except requests.exceptions.SSLError as error:
+            raise DownloadError("the server's certificate was not accepted") from error
+        except (requests.ConnectionError, requests.Timeout) as error:
+            raise DownloadError("the server cannot be reached") from error
         except requests.RequestException as error:
-            cause, temporary = _explain(error)
-            if attempt == ATTEMPTS or not temporary:
-                raise UserError(
-                    f"Cannot download {url}: {cause}. Check the address and the network, or save "
-                    f"the file as {mirror_name(source, url)} in a folder and set DSML_MIRROR to it."
-                ) from error
-            warn(f"{source}: {cause}; trying again ({attempt + 1} of {ATTEMPTS}).")
-            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1))
-    return target
+            raise DownloadError(str(error)) from error
+    name = served_name(url, reply.url, reply.headers)
+    _check_is_data(target, name, reply.headers.get("Content-Type", ""))
+    return name
 
 
-def _explain(error: requests.RequestException) -> tuple[str, bool]:
-    """Return the cause, and whether it may pass."""
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        status = error.response.status_code
-        return f"the server answered {status}", status >= 500 or status in _WORTH_RETRYING
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return "the download was cut off", True
-    if isinstance(error, requests.exceptions.SSLError):
-        return "the server's certificate was not accepted", False
-    if isinstance(error, requests.ConnectionError | requests.Timeout):
-        return "the server cannot be reached", True
-    return str(error), False
+def _transfer(session: requests.Session, url: str, file: IO[bytes]) -> requests.Response:
+    """Fill `file`, and return the reply that began it.
+
+    urllib3 retries a request only until the body starts. This loop goes on after a body that
+    breaks off, for as long as it gets further.
+    """
+    resume: dict[str, str] = {}
+    furthest = n_breaks = 0
+    while True:
+        with session.get(url, headers=resume, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+            if not (resume and _continues_at(reply, file.tell())):
+                if reply.status_code not in (200, 203):
+                    raise DownloadError(f"the server answered {reply.status_code}")
+                first = reply
+                file.seek(0)
+                file.truncate()
+            if _append_body(reply, file):
+                return first
+        n_breaks = 1 if file.tell() > furthest else n_breaks + 1
+        furthest = max(furthest, file.tell())
+        if n_breaks == ATTEMPTS:
+            raise DownloadError("the download was cut off")
+        warn(f"the download was cut off after {file.tell():,} bytes; trying again.")
+        resume = _resume_headers(first.headers, file.tell())
+
+
+def _append_body(reply: requests.Response, file: IO[bytes]) -> bool:
+    """Return whether the file is now complete."""
+    length = reply.headers.get("Content-Length", "")
+    total = file.tell() + int(length) if length.isdecimal() else None
+    with tqdm(
+        total=total, initial=file.tell(), unit="B", unit_scale=True, disable=None, leave=False
+    ) as bar:
+        try:
+            for chunk in reply.iter_content(_CHUNK_BYTES):
+                bar.update(file.write(chunk))
+        except (requests.exceptions.ChunkedEncodingError, requests.ConnectionError):
+            return False
+    # A server may send less than the range that was asked for.
+    whole_size = reply.headers.get("Content-Range", "").rpartition("/")[2]
+    return not whole_size.isdecimal() or file.tell() >= int(whole_size)
+
+
+def _resume_headers(headers: Mapping[str, str], offset: int) -> dict[str, str]:
+    """Ask for the rest, provided that the server can tell whether the file has changed."""
+    etag = headers.get("ETag", "")
+    version = etag if etag.startswith('"') else headers.get("Last-Modified")
+    if not version or headers.get("Content-Encoding", "identity") != "identity":
+        return {}
+    return {"Range": f"bytes={offset}-", "If-Range": version}
+
+
+def _continues_at(reply: requests.Response, offset: int) -> bool:
+    sent = reply.headers.get("Content-Range", "")
+    return reply.status_code == 206 and sent.startswith(f"bytes {offset}-")
+
+
+def _check_is_data(file: Path, name: str, content_type: str) -> None:
+    """Servers answer 200 also with a login page, or with a stand-in for the file."""
+    with file.open("rb") as stream:
+        start = stream.read(1024)
+    if not start:
+        raise DownloadError("the server sent an empty reply")
+    text = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    is_page = text.startswith(b"<") and (b"<html" in text or "text/html" in content_type)
+    if is_page and not name.lower().endswith((".html", ".htm")):
+        raise DownloadError(
+            "the server sent a web page, such as a login or a preview, not the file"
+        )
+    if start.startswith(b"version https://git-lfs"):
+        raise DownloadError("the server sent a Git LFS pointer, not the file")

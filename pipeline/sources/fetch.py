@@ -1,4 +1,4 @@
-"""Filling a folder from a source, all or nothing."""
+"""Filling a folder from a source. If anything fails, the folder stays as it was."""
 
 import hashlib
 import shutil
@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 from pipeline.errors import UserError, examples
 from pipeline.params.schema import Source
 from pipeline.sources.archive import is_archive, unpack
-from pipeline.sources.download import file_name, obtain
+from pipeline.sources.compression import decompress, decompressed_name, is_compressed
 from pipeline.sources.glyphs import generate_glyphs
+from pipeline.sources.locate import obtain
 from pipeline.sources.voices import generate_voices
 from pipeline.utils.console import warn
 from pipeline.utils.files import atomic_folder, file_sha256, list_files
@@ -20,12 +21,16 @@ GENERATORS = {"glyphs": generate_glyphs, "voices": generate_voices}
 
 def folder_digest(folder: Path) -> str:
     """The SHA-256 of what `sha256sum` prints for the files in sorted order."""
-    lines = (f"{file_sha256(folder / name)}  {name}\n" for name in list_files(folder))
+    return _digest({name: folder / name for name in list_files(folder)})
+
+
+def _digest(files: dict[str, Path]) -> str:
+    lines = (f"{file_sha256(path)}  {name}\n" for name, path in files.items())
     return "sha256:" + hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
 
 
 def fetch_source(name: str, source: Source, target: Path) -> str:
-    """Return the digest of the kept files."""
+    """Fill `target`, and return the digest of the kept files."""
     with atomic_folder(target) as folder:
         if source.generate:
             GENERATORS[source.generate](folder, source.per_pair)
@@ -44,7 +49,7 @@ def fetch_source(name: str, source: Source, target: Path) -> str:
 
 
 def _keep_selected(select: str, folder: Path) -> None:
-    # Users may return paths below the folder, or paths that begin with it.
+    # The user's function may return absolute paths, or paths relative to the folder.
     folder = folder.absolute()
     files = {folder / name for name in list_files(folder)}
     selected = {folder / path for path in call_user_code(select, folder) or ()}
@@ -60,8 +65,16 @@ def _keep_selected(select: str, folder: Path) -> None:
 
 def _copy_from(url: str, name: str, source: Source, folder: Path) -> None:
     with TemporaryDirectory(prefix=".part-", dir=folder.parent) as scratch:
-        file = obtain(name, url, Path(scratch))
-        if is_archive(file_name(url), file):
-            unpack(file, source.include, source.max_gb * 1e9, folder)
+        file, file_name = obtain(name, url, Path(scratch))
+        max_bytes = source.max_gb * 1e9
+        if is_archive(file_name, file):
+            unpack(file, source.include, max_bytes, folder)
+        elif is_compressed(file_name, file) and not _is_pinned_as_it_is(source, file, file_name):
+            decompress(file, max_bytes, folder / decompressed_name(file_name))
         else:
-            shutil.copyfile(file, folder / file_name(url))
+            shutil.copyfile(file, folder / file_name)
+
+
+def _is_pinned_as_it_is(source: Source, file: Path, file_name: str) -> bool:
+    """A compressed file stays compressed if the source's digest was taken of that form."""
+    return source.digest is not None and source.digest == _digest({file_name: file})

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 SIDE = 160
 STYLES = ("regular", "bold", "italic", "bold_italic")
-# Each family's file stem among matplotlib's fonts, and its endings for the styles.
+# The fonts come with matplotlib. Each file's name is the family's stem plus the style's ending.
 FAMILIES = {
     "sans": ("DejaVuSans", ("", "-Bold", "-Oblique", "-BoldOblique")),
     "mono": ("DejaVuSansMono", ("", "-Bold", "-Oblique", "-BoldOblique")),

@@ -8,7 +8,7 @@ import soundfile
 RATE = 16_000
 # The bands touch and the pitch glides, so neighbouring bands are sometimes confused.
 PITCH_BANDS_HZ = {"low": (90, 135), "middle": (135, 190), "high": (190, 260)}
-# Ranges of the spectrum's tilt, of breath noise and of pitch jitter.
+# For each type, the ranges of spectral tilt, breath noise and pitch jitter.
 VOICE_TYPES = {
     "clear": ((0.7, 1.3), (0.0, 0.05), (0.0, 0.015)),
     "breathy": ((1.3, 2.0), (0.1, 0.5), (0.0, 0.02)),
@@ -42,6 +42,5 @@ def _syllable(
     formants = rng.choice(VOWEL_FORMANTS_HZ)
     resonance = 1 + 3 * np.exp(-(((harmonics[:, None] * pitch - formants) / 120) ** 2)).sum(axis=1)
     voiced = (resonance / harmonics**tilt) @ np.sin(np.outer(harmonics, phase))
-    return (voiced / voiced.std() + rng.normal(0, breath, n)) * np.sin(np.pi * position).clip(
-        0
-    ) ** 0.5
+    envelope = np.sin(np.pi * position).clip(0) ** 0.5
+    return (voiced / voiced.std() + rng.normal(0, breath, n)) * envelope

@@ -1,4 +1,4 @@
-"""Fill data/raw/<source>."""
+"""Download or generate a source into data/raw/<source>."""
 
 from pipeline.params.load import at_key, load_params
 from pipeline.sources.fetch import fetch_source

@@ -1,0 +1,96 @@
+"""Reading gzip, bzip2, xz and Zstandard files, which are recognised by their first bytes."""
+
+import bz2
+import gzip
+import lzma
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from pipeline.errors import UserError
+from pipeline.sources.names import has_file_type
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+CHUNK_BYTES = 2**20
+
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_DAMAGE = (
+    *(tarfile.TarError, zipfile.BadZipFile, EOFError),
+    *(zlib.error, lzma.LZMAError, zstd.ZstdError, OSError),
+)
+
+
+def is_compressed(name: str, file: Path) -> bool:
+    """Decide by the extension, or by the content if the name has no extension."""
+    return name.lower().endswith(SUFFIXES) if has_file_type(name) else _opener(file) is not open
+
+
+def decompressed_name(name: str) -> str:
+    return Path(name).stem if name.lower().endswith(SUFFIXES) else name
+
+
+def open_decompressed(file: Path) -> IO[bytes]:
+    """A file that is not compressed is opened as it is."""
+    return _opener(file)(file, "rb")
+
+
+def decompress(file: Path, max_bytes: float, target: Path) -> None:
+    with explain_damage(), open_decompressed(file) as source, target.open("wb") as copy:
+        while chunk := source.read(CHUNK_BYTES):
+            check_size(copy.tell() + len(chunk), max_bytes)
+            copy.write(chunk)
+
+
+def check_size(n_bytes: int, max_bytes: float) -> None:
+    if n_bytes > max_bytes:
+        raise UserError(
+            f"The archive holds more than {max_bytes / 1e9:g} GB. Raise max_gb if that is right."
+        )
+
+
+def starts_with_tar_header(stream: IO[bytes]) -> bool:
+    try:
+        tarfile.TarInfo.frombuf(stream.read(tarfile.BLOCKSIZE), "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return False
+    return True
+
+
+@contextmanager
+def explain_damage() -> Iterator[None]:
+    """Turn the errors of the unpacking libraries into one message for the user."""
+    try:
+        yield
+    except _DAMAGE as error:
+        if getattr(error, "errno", None):  # The fault is the system's, such as a full disk.
+            raise
+        detail = str(error).partition("\n")[0]
+        raise UserError(
+            f"The archive is cut off, damaged or no archive at all ({detail}). "
+            "Check the address, or replace the copy in DSML_MIRROR."
+        ) from error
+
+
+def _opener(file: Path) -> Callable[..., Any]:
+    with file.open("rb") as stream:
+        # A plain tar starts with its first member's name, which can look like any signature.
+        if starts_with_tar_header(stream):
+            return open
+        stream.seek(0)
+        start = stream.read(8)
+    return next((opener for mark, opener in _OPENERS.items() if start.startswith(mark)), open)
