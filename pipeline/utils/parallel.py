@@ -1,12 +1,17 @@
 """Running tasks in threads, in processes or on a Dask cluster, with results in order."""
 
+import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
+
+import psutil
 
 from pipeline.errors import UserError
 from pipeline.utils import environment
@@ -16,11 +21,12 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 Locally = Literal["threads", "processes", "serial"]
 
-# Less work than this is done before new processes have finished their imports.
+# Less work than this stays in the main process, since new processes take that long to start.
 PROCESS_WORTHY_SECONDS = 4.0
 SCHEDULER_TIMEOUT_SECONDS = 20
 CLUSTER_TASKS_IN_FLIGHT = 512
-# Each process has one core; threads of its own would only fight the others for theirs.
+PARENT_CHECK_SECONDS = 0.5
+# There is one worker process per core, so numerical libraries must not start more threads.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
@@ -62,6 +68,7 @@ def _in_order(
 def _in_processes(
     function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int
 ) -> Iterator[Result]:
+    """Time the first task here, and start workers only if the rest will take long enough."""
     from joblib.externals.loky import get_reusable_executor
 
     started = time.perf_counter()
@@ -71,13 +78,31 @@ def _in_processes(
     if len(rest) < 2 or seconds * len(rest) < PROCESS_WORTHY_SECONDS:
         yield from map(function, rest)
         return
-    pool = get_reusable_executor(min(jobs, len(rest)), env=_ONE_THREAD)
+    pool = get_reusable_executor(
+        min(jobs, len(rest)),
+        env=_ONE_THREAD,
+        initializer=_exit_with_parent,
+        initargs=(os.getpid(),),
+    )
     try:
         yield from _in_order(partial(pool.submit, _call, Path.cwd(), function), rest, 4 * jobs)
     except BrokenExecutor as error:
         raise UserError(
             "A worker process died, most likely for lack of memory. Set DSML_JOBS=1 and run again."
         ) from error
+
+
+def _exit_with_parent(parent_id: int) -> None:
+    """End this worker when its parent is gone: a killed parent cannot stop its workers."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster(
@@ -106,5 +131,6 @@ def _on_cluster(
 
 
 def _call(workspace: Path, function: Callable[[Task], Result], task: Task) -> Result:
+    """Run a task in a worker, which must be able to import the user's own code."""
     allow_imports_from(workspace)
     return function(task)

@@ -1,4 +1,4 @@
-"""Making a workspace."""
+"""Making a workspace: a DVC project, in a git repository, filled from the template."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from pipeline.utils.files import write_text
 from pipeline.workspace import layout
 
 TEMPLATE = Path(__file__).with_name("template")
-# The template's names differ so that git and DVC take no notice of them inside the package.
+# Template files have other names than their copies, so that git and DVC do not act on the template.
 COPIED = {"stages.yaml": "dvc.yaml", "confusion.json": ".dsml/confusion.json"}
 APPENDED = {"gitignore": ".gitignore", "dvcignore": ".dvcignore"}
 
@@ -30,11 +30,12 @@ def create_workspace(folder: Path, *, empty: bool) -> None:
     if not shutil.which("git"):
         raise UserError("A workspace needs git, which is not on the PATH. Install it.")
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / ".git").exists():
+    in_subfolder = _is_inside_repository(folder)
+    if not in_subfolder and not (folder / ".git").exists():
         _run(folder, "git", "init", "--quiet")
     dvc = (sys.executable, "-P", "-m", "dvc")
     if not (folder / ".dvc").exists():
-        _run(folder, *dvc, "init", "--quiet")
+        _run(folder, *dvc, "init", "--quiet", *(["--subdir"] if in_subfolder else []))
     _run(folder, *dvc, "config", "core.analytics", "false")
     for name, target in APPENDED.items():
         existing = (
@@ -47,6 +48,15 @@ def create_workspace(folder: Path, *, empty: bool) -> None:
         write_text(folder / target, _template(name))
     params = _template("params.yaml")
     write_text(folder / "params.yaml", _without_samples(params) if empty else params)
+
+
+def _is_inside_repository(folder: Path) -> bool:
+    """Whether a git repository above `folder` can track it. DVC needs a folder that git sees."""
+    if (folder / ".git").exists():
+        return False
+    # The exit status is 0 for an ignored path, 1 for any other, and 128 outside a repository.
+    command = ("git", "check-ignore", "--quiet", ".dvc/config")
+    return subprocess.run(command, cwd=folder, capture_output=True, check=False).returncode == 1
 
 
 def _without_samples(params: str) -> str:

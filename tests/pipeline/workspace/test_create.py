@@ -1,0 +1,14 @@
+import pytest
+
+from pipeline.workspace.create import create_workspace
+from tests.support import shell
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_workspace_joins_the_repository_around_it_unless_that_ignores_it(here, ignored):
+    shell("git", "init", "--quiet")
+    (here / ".gitignore").write_text("scratch/\n" if ignored else "")
+    folder = here / "scratch" / "labels"
+    create_workspace(folder, empty=True)
+    assert (folder / ".git").exists() == ignored
+    assert ".dvc/config" in shell("git", "ls-files", cwd=folder)
