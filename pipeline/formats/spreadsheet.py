@@ -1,29 +1,35 @@
 """CSV that is safe to open in a spreadsheet."""
 
 import csv
-import re
 from collections.abc import Iterable, Sequence
+from io import StringIO
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from pipeline.readers.tables.names import unescaped
 from pipeline.utils.files import atomic_file
 
 
 def as_text(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    is_formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[+-](?!\d+(\.\d+)?$)", cell)
-    return f"'{cell}" if is_formula else cell
+    """Put an apostrophe before text that a spreadsheet would take for a formula.
+
+    Such text that has apostrophes already gets one more, so that it reads back as it was.
+    """
+    return f"'{cell}" if isinstance(cell, str) and unescaped(f"'{cell}") == cell else cell
 
 
 def from_text(cell: str) -> str:
     """Undo `as_text`."""
-    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+    return unescaped(cell)
 
 
 def write_rows(file: IO[str], header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(as_text, header))
-    writer.writerows(map(as_text, row) for row in rows)
+    for row in chain([header], rows):
+        # The csv module quotes a carriage return only if its line ending has one.
+        line = StringIO()
+        csv.writer(line, lineterminator="\r\n").writerow(map(as_text, row))
+        file.write(line.getvalue()[:-2] + "\n")
 
 
 def needs_bom(cells: Iterable[Any]) -> bool:

@@ -12,7 +12,8 @@ from pipeline.labels.dropped import LeftOut
 from pipeline.labels.matching import match_files
 from pipeline.params.labels import Join, find_tables
 from pipeline.params.schema import Dataset
-from pipeline.readers.tables.grid import clean, numbered
+from pipeline.readers.tables.grid import numbered
+from pipeline.readers.tables.names import clean
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
 from pipeline.utils.console import warn

@@ -7,7 +7,7 @@ from pipeline.labels.matching import FileMatcher
 from pipeline.labels.rules import TEST_NAMES, TRAIN_NAMES
 from pipeline.params.labels import TableFormat
 from pipeline.readers.media import with_suffix
-from pipeline.readers.tables.grid import UNNAMED, header_key
+from pipeline.readers.tables.names import UNNAMED, header_key
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
 from pipeline.utils.console import warn

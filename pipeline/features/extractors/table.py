@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field
 from pipeline.errors import UserError, examples
 from pipeline.params.base import parse_block
 from pipeline.params.labels import TableFormat
-from pipeline.readers.tables.grid import UNNAMED
+from pipeline.readers.tables.names import UNNAMED
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
 from pipeline.utils.console import warn
@@ -40,6 +40,7 @@ def table_options(settings: dict[str, Any]) -> TableOptions:
 
 
 def open_feature_table(path: Path, options: TableOptions, expected: Collection[str]) -> Table:
+    """`expected` are the label columns; the same ones must be given wherever the table is read."""
     return read_table(path, options, [*expected, *([options.id] if options.id else [])])
 
 
@@ -59,10 +60,14 @@ def row_ids(table: Table, options: TableOptions) -> list[str]:
 def feature_columns(
     table: Table, options: TableOptions, label_columns: Collection[str]
 ) -> list[str]:
-    """Label columns that the table lacks may come from elsewhere; the table stage checks them."""
+    """The numeric columns that have no other role.
+
+    A label column that the table lacks may come from a join, so the table stage checks those.
+    """
     excluded = [*options.drop, *filter(table.has, label_columns), *filter(None, [options.id])]
-    others = set(map(table.find, excluded))
+    others = {column for name in excluded for column in table.find_all(name)}
     candidates = [name for name in table.columns if name not in others]
+    table.require_sound(candidates)
     numeric = {n for n in candidates if table.holds_numbers(n) and not _is_saved_index(table, n)}
     if not numeric:
         raise UserError(f"{table.path} has no numeric column to use as a feature. Check `drop`.")
@@ -75,7 +80,7 @@ def feature_columns(
 
 
 def _is_saved_index(table: Table, name: str) -> bool:
-    """In a table sorted by label, row numbers would give the label away."""
+    """Whether the column holds row numbers, which give the labels away in a sorted table."""
     if not re.fullmatch(
         rf"{UNNAMED}1|Unnamed: 0(\.\d+)?|index|level_0|id|row", name, re.IGNORECASE
     ):

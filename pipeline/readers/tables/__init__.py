@@ -1,1 +1,1 @@
-"""The one reader of label and feature tables; `read.read_table` is its entrance."""
+"""Reading label and feature tables. Start at `read.read_table`."""

@@ -1,8 +1,7 @@
-"""Formats whose columns carry a type: Parquet, ARFF, NumPy and MATLAB."""
+"""Formats whose columns carry a type: Parquet, NumPy and MATLAB."""
 
 from collections import Counter
 from collections.abc import Collection
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +10,48 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
-from pipeline.readers.tables.encoding import read_text
-from pipeline.readers.tables.grid import header_key, numbered
+from pipeline.readers.tables.grid import numbered
+from pipeline.readers.tables.names import header_key
 
 # What `dsml export` stores beside the per-row arrays.
 _NOT_PER_ROW = ("columns", "classes_a", "classes_b")
 
 
 def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+    """A column X of equally long vectors gives the columns X_0, X_1, …"""
     frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    return numbered(frame.reset_index(drop=not any(frame.index.names)))
+    frame = numbered(frame.reset_index(drop=not any(frame.index.names)))
+    matrices = {
+        name: matrix for name, cells in frame.items() if (matrix := _as_matrix(cells)) is not None
+    }
+    if not matrices:
+        return frame
+    vectors = {name: _element_names(name, matrix.shape[1]) for name, matrix in matrices.items()}
+    parts = [
+        pd.DataFrame(matrices[name], frame.index, vectors[name]) if name in matrices else cells
+        for name, cells in frame.items()
+    ]
+    frame = pd.concat(parts, axis=1)
+    frame.attrs["vectors"] = {name: len(elements) for name, elements in vectors.items()}
+    return frame
 
 
-def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
-    import arff
+def _as_matrix(cells: pd.Series) -> np.ndarray | None:
+    """The cells as rows of a matrix, if they are vectors of numbers and of one length."""
+    if cells.dtype != object:
+        return None
+    vectors = cells.dropna()
+    if not all(isinstance(v, np.ndarray) and v.dtype.kind in "biuf" for v in vectors):
+        return None
+    if len(widths := set(map(len, vectors))) != 1 or widths == {0}:
+        return None
+    matrix = np.full((len(cells), widths.pop()), np.nan)
+    matrix[cells.notna().to_numpy()] = np.stack(vectors.tolist())
+    return matrix
 
-    content = arff.load(StringIO(read_text(path, form.encoding), newline=None))
-    return numbered(
-        pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
-    )
+
+def _element_names(name: str, width: int) -> list[str]:
+    return [name] if width == 1 else [f"{name}_{place}" for place in range(width)]
 
 
 def read_npz(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
@@ -48,15 +70,36 @@ def read_mat(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataF
     return _from_arrays(path, arrays, wanted)
 
 
+def _is_one_row(arrays: dict[str, np.ndarray], names: list[str], wanted_keys: set[str]) -> bool:
+    """Whether a vector is the features of one item, which look like a column of many items."""
+    if any(array.ndim > 1 for array in arrays.values()):
+        return False
+    vectors = {name: array for name, array in arrays.items() if array.ndim and array.size}
+    if any(
+        array.dtype.kind in "OSU" or header_key(name) in wanted_keys
+        for name, array in vectors.items()
+    ):
+        return False
+    return (
+        not vectors
+        or len(names) == np.size(vectors.get("X")) > 1
+        or any(header_key(name) in wanted_keys for name in arrays)
+        or any(header_key(f"{name}_0") in wanted_keys for name in vectors)
+    )
+
+
 def _from_arrays(
     path: Path, arrays: dict[str, np.ndarray], wanted: Collection[str]
 ) -> pd.DataFrame:
     """A vector is a column; a matrix X gives X_0, X_1, … unless `columns` names them."""
     names = np.atleast_1d(arrays.get("columns", [])).tolist()
-    arrays = {k: v for k, v in arrays.items() if v.ndim and k not in _NOT_PER_ROW}
+    keys = set(map(header_key, wanted))
+    arrays = {name: array for name, array in arrays.items() if name not in _NOT_PER_ROW}
+    if _is_one_row(arrays, names, keys):
+        arrays = {name: array.reshape(1, -1) for name, array in arrays.items() if array.size}
+    arrays = {name: array for name, array in arrays.items() if array.ndim}
     if not arrays:
         raise UserError(f"{path} holds no arrays. It needs features and labels, a row per item.")
-    keys = set(map(header_key, wanted))
     label_lengths = [len(array) for name, array in arrays.items() if header_key(name) in keys]
     n_rows = Counter(label_lengths or map(len, arrays.values())).most_common(1)[0][0]
     columns: list[tuple[str, Any]] = []
@@ -67,9 +110,7 @@ def _from_arrays(
                 "only vectors and matrices with a row per item; transpose or remove this one."
             )
         matrix = array.reshape(n_rows, -1)
-        headers = (
-            [name] if matrix.shape[1] == 1 else [f"{name}_{i}" for i in range(matrix.shape[1])]
-        )
+        headers = _element_names(name, matrix.shape[1])
         if name == "X" and len(names) == len(headers):
             headers = [str(header).strip() for header in names]
         columns += zip(headers, matrix.T, strict=True)

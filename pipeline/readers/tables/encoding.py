@@ -1,78 +1,69 @@
-"""Telling a text file's encoding, or saying that it cannot be told."""
+"""Reading a file as text."""
 
 import codecs
+import gzip
+import math
 import re
 from pathlib import Path
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from pipeline.errors import UserError
 from pipeline.utils.console import warn
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_WESTERN = set("àáâãäåæçèéêëìíîïñòóôõöøùúûüßÀÁÂÄÅÆÇÉÍÑÓÖØÚÜ€£°µ²®©«»“”‘’–—…™½×\xa0")
+# A table has too little prose to tell one legacy code page from another, so the only one on
+# offer is the most common: what Excel writes in western Europe and the Americas.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_REMEDY = "save it as UTF-8, or set `encoding` (--encoding), such as gb18030, cp932 or cp1251."
 
 
 def read_text(path: Path, encoding: str | None) -> str:
+    """The file's text. `encoding` is used unless the file starts with a byte order mark."""
     raw = path.read_bytes()
-    marked = next((name for mark, name in _MARKS if raw.startswith(mark)), None)
-    encoding = marked or encoding or _unmarked_utf16(raw)
-    try:
-        text = raw.decode(encoding or "utf-8")
-    except LookupError:
-        raise UserError(
-            f"{path}: there is no encoding {encoding!r}. Try cp1252 or gb18030."
-        ) from None
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise UserError(
-                f"{path} is not {encoding} text: byte {error.start:,} does not fit. Save it as "
-                "UTF-8, or give the right `encoding`."
-            ) from None
-        text = _legacy(path, raw, error.start)
+    if path.suffix.lower() == ".gz":
+        raw = gzip.decompress(raw)
+    if encoding and not raw.startswith(_BYTE_ORDER_MARKS):
+        text = _decode_as(path, raw, encoding)
+    else:
+        text = _decode(path, raw)
     if "\0" in text:
-        raise UserError(
-            f"{path} is not a text table. Give it its true extension, or save it as CSV."
-        )
+        raise UserError(f"{path} is not text. Give it its true extension, or save it as CSV.")
+    # Files that were concatenated have a mark at each seam; DOS programs end a file with ^Z.
     return text.replace("\ufeff", "").rstrip("\x1a")
 
 
-def _unmarked_utf16(raw: bytes) -> str | None:
-    even, odd = raw[:2000:2].count(0), raw[1:2000:2].count(0)
-    if max(even, odd) <= min(len(raw), 2000) / 8:
-        return None
-    return "utf-16-be" if even > odd else "utf-16-le"
+def _decode_as(path: Path, raw: bytes, encoding: str) -> str:
+    try:
+        return raw.decode(encoding)
+    except LookupError:
+        raise UserError(f"{path}: there is no encoding {encoding!r}; {_REMEDY}") from None
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{path} is not {encoding} text, since byte {error.start:,} does not fit; {_REMEDY}"
+        ) from None
 
 
-def _legacy(path: Path, raw: bytes, first_bad_byte: int) -> str:
-    """Accept Windows' Western encoding where the result looks Western; ask about all others."""
-    text = raw.decode("cp1252", errors="replace")
-    words = set(re.findall(r"[A-Za-z]*[^\x00-\x7f][A-Za-z\x80-\uffff]*", text))
-    if all(_looks_western(word) for word in words):
-        warn(
-            f"{path} is not UTF-8, so it was read as Windows-1252, giving "
-            f"{max(sorted(words), key=len)!r}. If that is wrong, set `encoding`."
-        )
-        return text
-    from charset_normalizer import from_bytes
-
-    likely = [match.encoding for match in from_bytes(raw[:200_000])][:4] or ["gb18030", "cp1251"]
-    line = raw.count(b"\n", 0, first_bad_byte) + 1
-    raise UserError(
-        f"{path}: line {line} is not UTF-8, and the encoding cannot be told for sure. Save the "
-        f"file as UTF-8, or set `encoding`; it may be {', '.join(likely)}."
+def _decode(path: Path, raw: bytes) -> str:
+    # To the library a table is never tidy prose, so it is told not to reject untidy text.
+    matches = from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
+    match = min(matches, key=_preference, default=None)
+    if match is None:
+        raise UserError(f"{path} is neither Unicode nor Windows-1252 text; {_REMEDY}")
+    text = str(match)
+    if match.encoding == "cp1252" and (letter := re.search(r"[^\x00-\x7f]", text)):
+        nearby = text[max(letter.start() - 20, 0) : letter.start() + 20]
+        word = next(w for w in re.split(r'[ \t\r\n,;|"]', nearby) if not w.isascii())
+        warn(
+            f"{path} is not Unicode, so it was read as Windows-1252 (cp1252), which gives "
+            f"{word!r}. If that is wrong, {_REMEDY}"
+        )
+    return text
 
 
-def _looks_western(word: str) -> bool:
-    """Other scripts turn into runs of accented letters, or into symbols."""
-    foreign = [letter for letter in word if not letter.isascii()]
-    if not set(foreign) <= _WESTERN or re.search(
-        r"[^\x00-\x7f]{3}|[a-z][À-Þ]|[A-Za-z][‘“”–—…™€][a-z]", word
-    ):
-        return False
-    return len(foreign) == 1 or len(foreign) <= 0.7 * len(word)
+def _preference(match: CharsetMatch) -> tuple[bool, bool]:
+    """Sort first the texts that have lines, as a table does, and among them UTF-8."""
+    text = str(match)
+    return "\0" in text or not re.search(r"[\r\n]", text), match.encoding != "utf_8"

@@ -1,109 +1,151 @@
 """From rows of text, as a CSV file or a sheet holds them, to named columns."""
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pipeline.errors import UserError, examples
-from pipeline.utils.console import warn
-
-NumberedRow = tuple[int, list[str]]
+from pipeline.readers.tables.header import NumberedRow, find_header, given_header
+from pipeline.readers.tables.names import UNNAMED, clean
+from pipeline.readers.tables.numbers import is_number, parse_numbers
+from pipeline.utils.console import say, warn
 
 HEAD_ROWS = 100
+# Rows become Arrow arrays in blocks of this many cells, since Python strings take far more memory.
 BLOCK_CELLS = 2_000_000
-UNNAMED = "Unnamed column "
-
-
-def clean(text: str) -> str:
-    return (
-        text.strip()
-        if text.isascii()
-        else unicodedata.normalize("NFC", text).replace("\u200b", "").strip()
-    )
-
-
-def header_key(name: str) -> str:
-    """Headers match whatever their case, and whether they use spaces, _ or -."""
-    return re.sub(r"[\s_-]+", "", clean(name).casefold())
-
-
-def has_columns(cells: Iterable[str], wanted: Collection[str]) -> bool:
-    return bool(wanted) and set(map(header_key, wanted)) <= set(map(header_key, cells))
+_SUMMARY = re.compile(
+    r"((grand|overall) )?(totals?|sum|average|mean|count|summe|gesamt"
+    r"|totale|totaal|итого|合计|总计|合計)\s*:?",
+    re.IGNORECASE,
+)
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """Count the rows from 1, and make the column names text."""
     return frame.set_axis(range(1, len(frame) + 1)).rename(columns=str)
 
 
-def to_frame(path: Path, rows: Iterable[NumberedRow], wanted: Collection[str]) -> pd.DataFrame:
-    """Skip titles and empty rows. The index holds each row's number in the file."""
+def to_frame(
+    path: Path,
+    rows: Iterable[NumberedRow],
+    wanted: Collection[str],
+    given_names: list[str] | None = None,
+    *,
+    may_have_row_names: bool = False,
+    last_takes_rest: bool = False,
+) -> pd.DataFrame:
+    """Skip titles, empty rows and totals. The index holds each row's number in the file.
+
+    With `last_takes_rest`, the cells beyond the last column are words of that column.
+    """
     cleaned = ((number, list(map(clean, cells))) for number, cells in rows)
     filled = ((number, cells) for number, cells in cleaned if any(cells))
     head = list(islice(filled, HEAD_ROWS))
     if not head:
         raise UserError(f"{path} is empty. It needs a header row and a row per item.")
-    start = _header_position([cells for _, cells in head], wanted)
-    header = head[start][1]
-    if (
-        not has_columns(header, wanted)
-        and sum(bool(re.fullmatch(r"-?\d+[.,]\d+", c)) for c in header) > len(header) / 2
-    ):
-        raise UserError(
-            f"{path}: row {head[start][0]} holds numbers, not column names. Add a header row."
-        )
-    body = _body(path, chain(head[start + 1 :], filled), header)
+    if given_names:
+        header = given_header(given_names, head)
+    else:
+        header = find_header(path, head, wanted, may_have_row_names=may_have_row_names)
+    names = [name or f"{UNNAMED}{place}" for place, name in enumerate(header.names, 1)]
+    body: Iterable[NumberedRow] = chain(head[header.n_rows :], filled)
+    merged: list[int] = []
+    if last_takes_rest:
+        body = _join_extra_words(body, len(names), merged)
+    frame = _from_rows(_of_equal_width(path, body, header.names), names)
+    used = [bool(name) or (frame.iloc[:, i] != "").any() for i, name in enumerate(header.names)]
+    frame = _without_totals(path, frame.loc[:, used])
+    frame.attrs["rows_with_extra_words"] = merged[:3]
+    return frame
+
+
+def _from_rows(rows: Iterator[NumberedRow], names: list[str]) -> pd.DataFrame:
     numbers: list[int] = []
-    chunks: list[list[pa.Array]] = [[] for _ in header]
-    while block := list(islice(body, max(1, BLOCK_CELLS // len(header)))):
+    chunks: list[list[pa.Array]] = [[] for _ in names]
+    while block := list(islice(rows, max(1, BLOCK_CELLS // len(names)))):
         numbers += [number for number, _ in block]
-        for chunk, column in zip(
-            chunks, zip(*(cells for _, cells in block), strict=True), strict=True
-        ):
+        columns = zip(*(cells for _, cells in block), strict=True)
+        for chunk, column in zip(chunks, columns, strict=True):
             chunk.append(pa.array(column, pa.large_string()))
-    names = [name or f"{UNNAMED}{place}" for place, name in enumerate(header, 1)]
-    columns = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks]
-    frame = pa.table(columns, names=names).to_pandas().set_axis(numbers)
-    return frame.loc[
-        :, [bool(name) or (frame.iloc[:, i] != "").any() for i, name in enumerate(header)]
-    ]
+    arrays = [pa.chunked_array(chunk, pa.large_string()) for chunk in chunks]
+    return pa.table(arrays, names=names).to_pandas().set_axis(numbers)
 
 
-def _header_position(head: list[list[str]], wanted: Collection[str]) -> int:
-    for position, cells in enumerate(head):
-        if has_columns(cells, wanted):
-            return position
-    widths = [sum(map(bool, cells)) for cells in head]
-    tally = Counter(width for width in widths if width > 1) or Counter(widths)
-    usual = max(tally, key=lambda width: (tally[width], width))
-    # A header may leave a few columns unnamed, as it does a saved index; a title ends early.
-    return next(
-        position
-        for position, (cells, width) in enumerate(zip(head, widths, strict=True))
-        if width > usual / 2 and any(cells[usual - 1 :])
-    )
+def _join_extra_words(
+    rows: Iterable[NumberedRow], width: int, merged: list[int]
+) -> Iterator[NumberedRow]:
+    for number, cells in rows:
+        if len(cells) > width:
+            merged.append(number)
+            cells = [*cells[: width - 1], " ".join(cells[width - 1 :])]
+        yield number, cells
 
 
-def _body(path: Path, rows: Iterable[NumberedRow], header: list[str]) -> Iterator[NumberedRow]:
+def _of_equal_width(
+    path: Path, rows: Iterable[NumberedRow], header: list[str]
+) -> Iterator[NumberedRow]:
     width, short = len(header), []
-    n_named = max(place for place, name in enumerate(header, 1) if name)
+    long: list[NumberedRow] = []
+    n_named = max((place for place, name in enumerate(header, 1) if name), default=0)
     for number, cells in rows:
         if any(cells[width:]):
-            raise UserError(
-                f"{path}: row {number} has {len(cells)} cells, but the header has {width}. Put "
-                "quotes around a value that holds the delimiter, or name every column."
-            )
-        if 1 < len(cells) < n_named:
-            short.append(number)
-        if cells != header:  # files that were joined repeat it
+            long.append((number, cells if not long else []))
+        elif cells != header:  # files that were concatenated repeat it
+            if 1 < len(cells) < n_named:
+                short.append(number)
             yield number, cells[:width] + [""] * (width - len(cells))
+    if long:
+        (number, cells), others = long[0], [number for number, _ in long[1:]]
+        also = f" Rows {examples(others)} are too long as well." if others else ""
+        raise UserError(
+            f"{path}: row {number} has {len(cells)} cells, but the header has {width}.{also} Put "
+            "quotes around a value that holds the delimiter, or name every column, in the file or "
+            "with `header` (--header)."
+        )
     if short:
         warn(
             f"{path}: row(s) {examples(short)} have fewer cells than the header. The last ones "
             "count as empty; if an earlier one is missing, the values are in the wrong columns."
         )
+
+
+def _without_totals(path: Path, frame: pd.DataFrame) -> pd.DataFrame:
+    while len(frame) > 2 and _ends_with_totals(frame):
+        say(f"{path}: row {frame.index[-1]} sums up the table, so it is no item.")
+        frame = frame.iloc[:-1]
+    return frame
+
+
+def _ends_with_totals(frame: pd.DataFrame) -> bool:
+    """Whether the last row has only figures, and a word such as Total or the columns' sums.
+
+    One sign is not enough, because Total may be a brand, and a number may equal a sum by chance.
+    """
+    last = frame.iloc[-1].astype(str).reset_index(drop=True)
+    numeric = is_number(last.str.removesuffix("%")) | last.str.startswith("=")
+    words = last[(last != "") & ~numeric]
+    for place, word in words.items():
+        if not _SUMMARY.fullmatch(word) or (frame.iloc[:-1, place] == word).any():
+            return False
+    gaps = [p for p in last.index[last == ""] if (frame.iloc[:-1, p] != "").mean() > 0.5]
+    if len(words) and gaps:
+        return True
+    if not len(words) and not gaps:
+        return False
+    sums = [_ends_with_sum(frame.iloc[:, place]) for place in last.index[numeric][:20]]
+    return any(sums) if len(words) else bool(sums) and all(sums)
+
+
+def _ends_with_sum(cells: pd.Series) -> bool:
+    for decimal in ".,":
+        values = parse_numbers(cells, decimal)
+        if np.count_nonzero(values[:-1]) > 2 and np.isclose(
+            np.nansum(values[:-1]), values[-1], rtol=1e-3
+        ):
+            return True
+    return False

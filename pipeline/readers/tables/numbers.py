@@ -11,11 +11,12 @@ from pipeline.errors import UserError
 
 OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = " '’\xa0\u202f"
-# A thousand and something to some writers, and one and something to others.
+# 1,234 and 1.234 are over a thousand in some countries, and a little over one in others.
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 def _spelling(decimal: str) -> str:
+    """A regular expression for a number that is written with this decimal mark."""
     grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]}{_GROUPING}]\d{{3}})+"
     return rf"[+-]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
 
@@ -29,7 +30,7 @@ def is_number(cells: pd.Series, decimals: str = ".,") -> pd.Series:
 
 
 def plain_numbers(cells: pd.Series) -> np.ndarray | None:
-    """The fast path: every cell is a number as programs write them."""
+    """Convert quickly if every cell is a number as programs write them; otherwise None."""
     try:
         return pc.cast(pa.array(cells), pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -39,7 +40,7 @@ def plain_numbers(cells: pd.Series) -> np.ndarray | None:
 def decimal_mark(path: Path, columns: dict[str, pd.Series], doubtful: str = ",") -> str:
     """Decide the mark once for all numeric columns, from cells that can be read only one way.
 
-    Without such a cell, a `doubtful` mark before three digits is an error.
+    If there is no such cell, a mark in `doubtful` that precedes three digits is an error.
     """
     if doubtful == "," and not any(
         c.str.contains(",", regex=False).any() for c in columns.values()
@@ -61,14 +62,14 @@ def decimal_mark(path: Path, columns: dict[str, pd.Series], doubtful: str = ",")
         )
     if doubt and not proof:
         raise UserError(
-            f"{path}: in {doubt}, the mark may stand for decimals or thousands. Set `decimal` to "
-            '"," or ".".'
+            f"{path}: in {doubt}, the mark may stand for decimals or thousands. Set `decimal` "
+            '(--decimal) to "," or ".".'
         )
     return next(iter(proof), ".")
 
 
 def parse_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
-    """Cells that are no number become NaN."""
+    """Cells that are not numbers become NaN."""
     if decimal == "." and (plain := plain_numbers(cells)) is not None:
         return plain
     numbers = _signed(cells).where(is_number(cells, decimal), "nan")

@@ -5,22 +5,24 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
-from pipeline.readers.tables import arrays, text, workbook
+from pipeline.readers.tables import arrays, records, text, weka, workbook
 from pipeline.readers.tables.table import Table
 
 READERS = {
-    ".csv": text.read_delimited,
-    ".tsv": text.read_delimited,
-    ".txt": text.read_delimited,
-    ".jsonl": text.read_json_lines,
-    ".ndjson": text.read_json_lines,
-    ".xlsx": workbook.read_workbook,
-    ".xlsm": workbook.read_workbook,
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), text.read_delimited),
+    ".json": records.read_json,
+    **dict.fromkeys((".jsonl", ".ndjson"), records.read_json_lines),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbook.read_workbook),
     ".parquet": arrays.read_parquet,
-    ".arff": arrays.read_arff,
+    ".arff": weka.read_arff,
     ".npz": arrays.read_npz,
     ".mat": arrays.read_mat,
 }
+
+
+def table_suffix(name: str) -> str:
+    """The extension that tells the format; for labels.csv.gz it is .csv."""
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def read_table(
@@ -30,19 +32,22 @@ def read_table(
     *,
     allow_empty: bool = False,
 ) -> Table:
-    """Columns known to be `wanted` help to find the header row, the delimiter and the sheet."""
-    form, suffix = form or TableFormat(), path.suffix.lower()
+    """Read a table. Naming the `wanted` columns helps to find its header, delimiter and sheet."""
+    form, suffix = form or TableFormat(), table_suffix(path.name)
     if not path.is_file():
         raise UserError(f"There is no table file {path}. Check the path.")
-    if suffix not in READERS:
-        raise UserError(f"{path} is no supported table. Save it as one of {', '.join(READERS)}.")
+    if suffix not in READERS and suffix and not form.delimiter:
+        raise UserError(
+            f"{path} is not a known kind of table. Save it as one of {', '.join(READERS)}. If it "
+            "is text, set `delimiter` (--delimiter); otherwise a `reader` of your own can read it."
+        )
     try:
-        cells = READERS[suffix](path, form, wanted)
+        cells = READERS.get(suffix, text.read_delimited)(path, form, wanted)
     except (UserError, MemoryError):
         raise
     except Exception as error:  # each format's library has errors of its own
         raise UserError(
-            f"{path} cannot be read as {suffix}: {error}. Save it again, or as CSV."
+            f"{path} cannot be read as {suffix or 'text'}: {error}. Save it again, or as CSV."
         ) from error
     if cells.empty and not allow_empty:
         raise UserError(f"{path} has no rows. It needs a header and a row per item.")

@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from pipeline.errors import UserError, examples, suggestion
-from pipeline.readers.tables.grid import clean, header_key
+from pipeline.readers.tables.names import clean, header_key
 from pipeline.readers.tables.numbers import decimal_mark, is_number, parse_numbers
 
 _TRUTH = {"true": "1", "false": "0"}
@@ -19,7 +19,11 @@ _TRUTH = {"true": "1", "false": "0"}
 
 @dataclass
 class Table:
-    """`cells` is indexed by the row numbers that a user sees in the file."""
+    """A table's cells, indexed by the row numbers that a user sees in the file.
+
+    A reader may leave these in `cells.attrs`: the `delimiter`, the `faults` of single columns,
+    the `targets` that the file declares, and the lengths of the `vectors` that became columns.
+    """
 
     path: Path
     cells: pd.DataFrame = field(repr=False)
@@ -28,6 +32,10 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return list(self.cells.columns)
+
+    @property
+    def targets(self) -> list[str]:
+        return self.cells.attrs.get("targets", [])
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
@@ -44,13 +52,23 @@ class Table:
         alike = self._by_key.get(header_key(name), [])
         matches = [column for column in alike if column == name] or alike
         if not matches:
-            raise UserError(f"{self.path} has no column {name!r}. {suggestion(name, self.columns)}")
+            hint = suggestion(name, self.columns)
+            if len(self.columns) == 1 and "delimiter" in self.cells.attrs:
+                hint += " If that is several columns, set `delimiter` (--delimiter)."
+            raise UserError(f"{self.path} has no column {name!r}. {hint}")
         if len(matches) > 1:
             raise UserError(f"{self.path} has the columns {examples(matches)}. Rename all but one.")
         return matches[0]
 
+    def find_all(self, name: str) -> list[str]:
+        """As `find`, but the name of a column of vectors gives all its elements."""
+        for vector, length in self.cells.attrs.get("vectors", {}).items():
+            if header_key(vector) == header_key(name) and length > 1:
+                return [f"{vector}_{place}" for place in range(length)]
+        return [self.find(name)]
+
     def text(self, name: str) -> pd.Series:
-        """Cells as typed, less outer spaces. An empty cell is ""."""
+        """Cells as typed, without outer spaces. An empty cell is ""."""
         cells = self.cells[self.find(name)]
         if isinstance(cells.dtype, pd.StringDtype):
             return cells.fillna("").str.strip().astype(str)
@@ -70,20 +88,21 @@ class Table:
         return pd.DataFrame({name: self.text(name) for name in names}, index=self.cells.index)
 
     def holds_numbers(self, name: str) -> bool:
-        """True if any cell is one, so that a typo in a numeric column is an error."""
+        """Whether any cell is a number, so that a typo does not turn the column into text."""
         if self._has_numeric_type(name):
             return True
         cells = self._numeric_text(name)
         return bool(is_number(cells.head(20)).any() or is_number(cells).any())
 
     def numeric_columns(self) -> list[str]:
-        """Those that hold mostly numbers; a stray `38,40` among words says nothing of decimals."""
+        """The columns that hold mostly numbers, and so show which decimal mark is in use."""
         return [
             n for n in self.columns if self.columns.count(n) == 1 and self._is_mostly_numbers(n)
         ]
 
     def numbers(self, names: Sequence[str], remedy: str, allow_missing: bool = False) -> np.ndarray:
         """Return rows × `names` as floats, with NaN for a missing cell if those are allowed."""
+        self.require_sound(names)
         decimal = self.decimal_mark(names)
         values = np.empty((len(self.cells), len(names)))
         for place, name in enumerate(names):
@@ -95,18 +114,18 @@ class Table:
         return values
 
     def decimal_mark(self, names: Sequence[str]) -> str:
-        """As the columns `names` show it."""
+        """The decimal mark that the columns `names` use, unless the user has named one."""
         if self.decimal:
             return self.decimal
         texts = {n: self._numeric_text(n) for n in names if not self._has_numeric_type(n)}
         written = {name: cells[~self._is_stored_number(cells)] for name, cells in texts.items()}
-        # Semicolons come from places where a point may well mark thousands.
+        # Countries that separate cells with semicolons often mark thousands with a point.
         return decimal_mark(
             self.path, written, ".," if self.cells.attrs.get("delimiter") == ";" else ","
         )
 
     def floats(self, name: str, decimal: str) -> np.ndarray:
-        """NaN where a cell is no number."""
+        """The column as floats, with NaN where a cell is not a number."""
         if self._has_numeric_type(name):
             return self.cells[self.find(name)].to_numpy(float, na_value=np.nan)
         cells = self._numeric_text(name)
@@ -124,7 +143,10 @@ class Table:
         return bool(is_number(cells[cells != ""]).mean() > 0.5)
 
     def _is_stored_number(self, cells: pd.Series) -> np.ndarray:
-        """Outside delimited text, true numbers sit among the text, and always have a point."""
+        """Which cells a workbook or JSON file stored as numbers, not as text.
+
+        The reader wrote those with a decimal point, whatever mark the text cells use.
+        """
         if "delimiter" in self.cells.attrs:
             return np.zeros(len(cells), dtype=bool)
         return cells.str.fullmatch(r"-?\d+\.(0|\d*[1-9])(e[+-]?\d+)?").to_numpy(bool)

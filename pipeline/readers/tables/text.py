@@ -1,95 +1,167 @@
-"""Delimited text and JSON Lines."""
+"""Delimited text: CSV, TSV, and columns that are separated by spaces."""
 
 import csv
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.encoding import read_text
-from pipeline.readers.tables.grid import HEAD_ROWS, NumberedRow, clean, has_columns, to_frame
+from pipeline.readers.tables.grid import HEAD_ROWS, to_frame
+from pipeline.readers.tables.header import NumberedRow
+from pipeline.readers.tables.names import has_columns, unescaped
+from pipeline.utils.console import warn
 
-# On a tie the earlier wins: commas are also found in numbers and in prose.
+# On a tie the earlier one wins, because commas also occur in numbers and in prose.
 DELIMITERS = "\t;|,"
+# As a delimiter, this stands for any run of spaces and tabs.
+SPACE = " "
+MAX_CELL_LENGTH = 2**31 - 1
+
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?![^ \t\r\n])|[^ \t\r\n]+')
 
 
-def _lines(text: str) -> Iterator[str]:
+def lines_of(text: str) -> Iterator[str]:
+    """Lines with their endings. Unlike str.splitlines, only CR and LF end one."""
     return (match.group() for match in re.finditer(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+", text))
 
 
 def read_delimited(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+    csv.field_size_limit(MAX_CELL_LENGTH)
     text = read_text(path, form.encoding)
     delimiter = form.delimiter
-    if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):
+    if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):  # Excel's convention
         delimiter, text = delimiter or declared[1], text[declared.end() :]
-    delimiter = delimiter or max(DELIMITERS, key=lambda option: _fit(text, option, wanted))
-    frame = to_frame(path, _rows(path, text, delimiter), wanted)
+    head = list(islice(lines_of(text), HEAD_ROWS))
+    delimiter = delimiter or _choose_delimiter(head, wanted, form.header)
+    spaced = delimiter == SPACE
+    rows = _words(text) if spaced else _cells(path, text, delimiter, _usual_count(head, delimiter))
+    if re.search(r"'[-+=@\t\r]", text):
+        rows = ((number, list(map(unescaped, cells))) for number, cells in rows)
+    frame = to_frame(
+        path,
+        rows,
+        wanted,
+        form.header,
+        may_have_row_names=spaced or [line[0] for line in head[:2]] == ['"', '"'],
+        last_takes_rest=spaced,
+    )
     frame.attrs["delimiter"] = delimiter
+    if (extra := frame.attrs["rows_with_extra_words"]) and len(frame.columns) > 2:
+        _point_out_extra_words(path, frame, extra[0], confirmed=bool(form.delimiter))
     return frame
 
 
-def _fit(text: str, delimiter: str, wanted: Collection[str]) -> tuple[bool, int]:
-    """Whether the delimiter brings out the wanted header, and how many rows it makes alike."""
-    try:
-        rows = list(
-            csv.reader(islice(_lines(text), HEAD_ROWS), delimiter=delimiter, skipinitialspace=True)
+def _choose_delimiter(head: list[str], wanted: Collection[str], names: list[str] | None) -> str:
+    """The one that shows the wanted columns, or else gives the most rows of equal width."""
+
+    def fit(rows: list[list[str]]) -> tuple[bool, int]:
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        if names:
+            return widths[len(names)] > len(rows) / 2, max(widths.values(), default=0)
+        return any(has_columns(row, wanted) for row in rows), max(widths.values(), default=0)
+
+    # Each line is split by itself, so that an unclosed quote spoils only that line.
+    lines = [line for line in head if line.strip()]
+    fits = {
+        option: fit(
+            [next(csv.reader([line], delimiter=option, skipinitialspace=True)) for line in lines]
         )
-    except csv.Error:
-        return False, -1
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return any(has_columns(row, wanted) for row in rows), max(widths.values(), default=0)
+        for option in DELIMITERS
+    }
+    best = max(fits, key=fits.__getitem__)
+    words = [cells for _, cells in _words("".join(lines))]
+    # Nearly any text has spaces, so they count only where no true delimiter does.
+    n_split = sum(best in line for line in lines)
+    if not fits[best][0] and n_split < len(lines) / 2 < sum(len(cells) > 1 for cells in words):
+        return SPACE
+    return best
 
 
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[NumberedRow]:
-    padding = re.compile(rf'(?<=[^"{re.escape(delimiter)}]") +(?={re.escape(delimiter)}|[\r\n]|$)')
-    lines = (padding.sub("", line) if '" ' in line else line for line in _lines(text))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(
-            f"{path}: the row at line {start} has a misplaced quote ({error}). Close the quote, "
-            "and double any quote inside a value."
-        ) from None
+def _usual_count(head: list[str], delimiter: str) -> int:
+    counts = Counter(line.count(delimiter) for line in head if delimiter in line)
+    return max(counts, key=counts.__getitem__, default=0)
 
 
-def read_json_lines(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
-    records = {}
-    for number, line in enumerate(_lines(read_text(path, form.encoding)), 1):
-        if line.strip():
-            records[number] = _record(f"{path}: line {number}", line)
-    return pd.DataFrame(list(records.values()), index=list(records), dtype=str).fillna("")
+def _words(text: str) -> Iterator[NumberedRow]:
+    for number, line in enumerate(lines_of(text), 1):
+        yield number, [_unquoted(word.group()) for word in _WORD.finditer(line)]
 
 
-def _record(place: str, line: str) -> dict[str, str]:
-    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(dict(pairs)) < len(pairs):
-            raise UserError(f"{place} gives a key twice. Keep one.")
-        return dict(pairs)
-
-    try:
-        # Numbers keep their spelling, since they may be labels.
-        record = json.loads(
-            line, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=unique_keys
-        )
-    except json.JSONDecodeError as error:
-        raise UserError(f"{place} is not JSON ({error.msg}). Write one object per line.") from None
-    if not isinstance(record, dict):
-        raise UserError(f"{place} is not a JSON object. Write one object per line.")
-    return {clean(key): _cell(value) for key, value in record.items()}
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell
 
 
-def _cell(value: Any) -> str:
-    if value is None:
-        return ""
-    return clean(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _cells(path: Path, text: str, delimiter: str, n_delimiters: int) -> Iterator[NumberedRow]:
+    """The rows of CSV or TSV text, in which a row usually has `n_delimiters`."""
+    lines = list(lines_of(text))
+    # The csv module rejects spaces between a closing quote and the delimiter.
+    escaped = re.escape(delimiter)
+    padding = re.compile(rf'(?<=[^"{escaped}]") +(?={escaped}|[\r\n]|$)')
+    place = 0
+
+    def unread_lines() -> Iterator[str]:
+        nonlocal place
+        while place < len(lines):
+            line = lines[place]
+            place += 1
+            yield padding.sub("", line) if '" ' in line else line
+
+    reader = csv.reader(unread_lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while (start := place) < len(lines):
+        if delimiter == "\t" and '"' in lines[start] and _is_whole_row(lines, start, n_delimiters):
+            place += 1
+            yield start + 1, list(map(_unquoted, lines[start].rstrip("\r\n").split("\t")))
+            continue
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            raise UserError(
+                f"{path}: the row at line {start + 1} has a misplaced quote ({error}). Close the "
+                "quote, and double any quote inside a value."
+            ) from None
+        spanned = lines[start:place]
+        if len(spanned) > 1 < n_delimiters and all(
+            s.count(delimiter) == n_delimiters for s in spanned
+        ):
+            warn(
+                f"{path}: a quote joins lines {start + 1} to {place} into one row, although each "
+                "looks like a row. If they are, remove the quotes."
+            )
+        yield start + 1, cells
+
+
+def _is_whole_row(lines: list[str], place: int, n_tabs: int) -> bool:
+    """Whether this line of a TSV file is one row, whatever quotes it has.
+
+    Most programs write TSV without quoting, so a quote in a sentence need not be closed. A cell
+    that truly goes on in the next line leaves that line, or this one, short of tabs.
+    """
+    if not n_tabs or lines[place].count("\t") != n_tabs:
+        return False
+    last_cell = lines[place].rstrip("\r\n").rpartition("\t")[2]
+    if not re.fullmatch(r'"(?:[^"]|"")*', last_cell):
+        return True
+    following = next((lines[i] for i in range(place + 1, len(lines)) if lines[i].strip()), None)
+    return following is None or following.count("\t") >= n_tabs
+
+
+def _point_out_extra_words(path: Path, frame: pd.DataFrame, row: int, *, confirmed: bool) -> None:
+    """With three or more columns, the value that has a space in it may be in any of them."""
+    last = frame.columns[-1]
+    found = f"row {row} has more words than the table has columns"
+    if row in frame.index:
+        found += f", which leaves {frame[last].loc[row]!r} for {last}"
+    remedy = "If an earlier value has a space in it, put that value in quotes."
+    if not confirmed:
+        frame.attrs["faults"] = {
+            last: f"{found}. {remedy} If not, confirm with `delimiter: ' '` (--delimiter space)."
+        }
+    warn(f"{path}: {found}. {remedy}")

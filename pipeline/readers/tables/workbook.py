@@ -1,78 +1,126 @@
-"""Excel workbooks, read as the sheet shows them."""
+"""Spreadsheets (xlsx, xls and ods), read as the sheet shows them."""
 
 import datetime
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from pipeline.errors import UserError, suggestion
 from pipeline.params.labels import TableFormat
-from pipeline.readers.tables.grid import HEAD_ROWS, has_columns, to_frame
+from pipeline.readers.tables.grid import HEAD_ROWS, to_frame
+from pipeline.readers.tables.names import has_columns
 from pipeline.utils.console import warn
 
-Sheets = dict[str, list[list[str | None]]]
+Rows = list[list[str]]
 
 
 def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
-    sheets = _sheets(path, computed=True)
+    with path.open("rb") as file:  # so that the content, not the extension, decides the format
+        book = CalamineWorkbook.from_filelike(file)
+    sheets = {
+        about.name: book.get_sheet_by_name(about.name)
+        for about in book.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet
+    }
     if form.sheet is not None and form.sheet not in sheets:
         raise UserError(f"{path} has no sheet {form.sheet!r}. {suggestion(form.sheet, sheets)}")
     name = form.sheet or _choose_sheet(path, sheets, wanted)
-    rows = sheets[name]
-    if any(None in row for row in rows if any(row)):
-        # A formula that no spreadsheet has computed has no value, so it stays as typed.
-        for row, typed in zip(rows, _sheets(path, computed=False)[name], strict=True):
-            row[:] = [
-                other if cell is None else cell for cell, other in zip(row, typed, strict=True)
-            ]
-    width = max(map(len, rows), default=0)
-    padded = ([cell or "" for cell in row] + [""] * (width - len(row)) for row in rows)
-    return to_frame(path, enumerate(padded, 1), wanted)
+    rows = _rows(sheets[name])
+    uncomputed = set()
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        uncomputed = _add_formats_and_formulas(path, name, rows)
+    _fill_merged_cells(rows, sheets[name])
+    frame = to_frame(path, enumerate(rows, 1), wanted, form.header)
+    frame.attrs["faults"] = _formula_faults(frame, uncomputed)
+    return frame
 
 
-def _sheets(path: Path, *, computed: bool) -> Sheets:
-    from openpyxl import load_workbook
-
-    with closing(load_workbook(path, read_only=True, data_only=computed)) as book:
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # some programs store wrong ones
-        return {
-            sheet.title: [list(map(_shown, row)) for row in sheet.rows] for sheet in book.worksheets
-        }
+def _rows(sheet: CalamineSheet, limit: int | None = None) -> Rows:
+    return [list(map(_shown, row)) for row in sheet.to_python(skip_empty_area=False, nrows=limit)]
 
 
-def _choose_sheet(path: Path, sheets: Sheets, wanted: Collection[str]) -> str:
-    filled = [name for name, rows in sheets.items() if any(map(any, rows))] or list(sheets)
-    fitting = [
-        n
-        for n in filled
-        if any(has_columns(filter(None, row), wanted) for row in sheets[n][:HEAD_ROWS])
-    ]
-    candidates = fitting or filled
-    chosen = candidates[0] if fitting else max(filled, key=lambda name: len(sheets[name]))
-    if len(candidates) > 1:
-        warn(
-            f"{path}: of {len(candidates)} sheets, only {chosen!r} was read. Set `sheet` for "
-            "another."
-        )
-    return chosen
-
-
-def _shown(cell: Any) -> str | None:
-    value = cell.value
-    if value is None:
-        return None if cell.data_type == "n" else ""
-    if cell.data_type == "e":
-        return ""
+def _shown(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, int | float) and value == int(value):
-        padded = re.fullmatch("0+", cell.number_format or "")
-        return str(int(value)).zfill(len(padded.group()) if padded else 0)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     return str(value)
+
+
+def _choose_sheet(path: Path, sheets: dict[str, CalamineSheet], wanted: Collection[str]) -> str:
+    """The first sheet that has the wanted columns, or else the longest."""
+    filled = [name for name, sheet in sheets.items() if sheet.height] or list(sheets)
+    fitting = [
+        name
+        for name in filled
+        if any(has_columns(row, wanted) for row in _rows(sheets[name], HEAD_ROWS))
+    ]
+    chosen = fitting[0] if fitting else max(filled, key=lambda name: sheets[name].height)
+    if (n_sheets := len(fitting or filled)) > 1:
+        warn(f"{path}: of {n_sheets} sheets, only {chosen!r} was read. `sheet` names another.")
+    return chosen
+
+
+def _fill_merged_cells(rows: Rows, sheet: CalamineSheet) -> None:
+    """A merged range stores its value in its first cell only."""
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        # A title or a note that spans the columns would look like a full row if it were repeated.
+        alone = sum(map(bool, rows[top])) == 1
+        for row in rows[top : bottom + 1]:
+            for place in range(left, min(left if alone else right, len(row) - 1) + 1):
+                row[place] = rows[top][left]
+
+
+def _add_formats_and_formulas(path: Path, name: str, rows: Rows) -> set[tuple[int, str]]:
+    """Add to `rows` what calamine does not report: leading zeros, and formulas with no result.
+
+    Return the row number and the text of each such formula.
+    """
+    formulas = {}
+    for top, left, cell in _xlsx_cells(path, name, computed=False):
+        shown = rows[top][left] if top < len(rows) and left < len(rows[top]) else ""
+        if cell.data_type == "f" and not shown:
+            formulas[top, left] = str(getattr(cell.value, "text", cell.value))
+        elif (
+            cell.data_type in "nf" and shown.isdecimal() and re.fullmatch("0+", cell.number_format)
+        ):
+            rows[top][left] = shown.zfill(len(cell.number_format))
+    uncomputed = set()
+    for top, left, cell in _xlsx_cells(path, name, computed=True) if formulas else ():
+        # A result that is an empty text or an error has another type.
+        if (top, left) in formulas and cell.data_type == "n" and top < len(rows):
+            for row in rows if left >= len(rows[0]) else ():
+                row += [""] * (left + 1 - len(row))
+            rows[top][left] = formulas[top, left]
+            uncomputed.add((top + 1, formulas[top, left].strip()))
+    return uncomputed
+
+
+def _xlsx_cells(path: Path, name: str, *, computed: bool) -> Iterator[tuple[int, int, Any]]:
+    from openpyxl import load_workbook
+
+    with closing(load_workbook(path, read_only=True, data_only=computed)) as book:
+        book[name].reset_dimensions()  # some programs store wrong ones
+        for top, row in enumerate(book[name].rows):
+            for left, cell in enumerate(row):
+                yield top, left, cell
+
+
+def _formula_faults(frame: pd.DataFrame, uncomputed: set[tuple[int, str]]) -> dict[str, str]:
+    faults: dict[str, str] = {}
+    for name, cells in frame.items() if uncomputed else ():
+        if found := next((item for item in cells.items() if item in uncomputed), None):
+            faults[name] = (
+                f"row {found[0]}, column {name!r} holds the formula {found[1]!r}, but not its "
+                "result. Open the file in a spreadsheet program and save it."
+            )
+    return faults

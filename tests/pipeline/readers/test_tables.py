@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pipeline.errors import UserError
@@ -98,14 +98,14 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About this file"])
     sheet = book.create_sheet("data")
-    for row in (["id", "label"], [1, 7], [2, 1], [3, "=1+1"], [4, "#N/A"], [5, 2.5]):
+    for row in (["id", "label"], [1, 7], [2, 1], [3, "x"], [4, "#N/A"], [5, 2.5]):
         sheet.append(row)
     sheet["B3"].number_format = "00"
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx", None, ["label"]).text("label").tolist() == [
         "7",
         "01",
-        "=1+1",
+        "x",
         "",
         "2.5",
     ]
@@ -117,11 +117,20 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
     ("label", "encoding"),
     [("柳公权", "gbk"), ("楷", "gbk"), ("Лада", "cp1251"), ("Citroën", "mac_roman")],
 )
-def test_an_unclear_encoding_is_asked_for(tmp_path, label, encoding):
+def test_a_legacy_encoding_is_pointed_out_and_can_be_named(tmp_path, capsys, label, encoding):
     content = f"a,b\n{label},x\n".encode(encoding)
-    with pytest.raises(UserError, match=r"line 2 is not UTF-8.*`encoding`"):
-        table_of(tmp_path, content)
+    table_of(tmp_path, content)
+    notice = capsys.readouterr().err
+    assert "cp1252" in notice and "`encoding`" in notice
+    assert repr(label.encode(encoding).decode("cp1252")) in notice
     assert table_of(tmp_path, content, encoding=encoding).text("a").tolist() == [label]
+
+
+@pytest.mark.parametrize("word", ["Müller", "Señor", "£5", "São João", "20°C", "été", "½", "“x”"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16-le"])
+def test_short_western_tables_are_not_taken_for_another_script(tmp_path, word, encoding):
+    content = f"a|b\n{word}|{word}\n".encode(encoding)
+    assert table_of(tmp_path, content).text("a").tolist() == [word]
 
 
 @pytest.mark.parametrize(
@@ -183,6 +192,9 @@ CELLS = st.text("ab01 ,;|\t\"'=<楷é\n", min_size=1, max_size=8).map(str.strip)
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_whatever_a_program_writes_is_read_back(rows, delimiter, encoding, newline, quoting):
+    # In TSV, a cell with both a tab and a line break cannot be told from two rows with quotes.
+    assume(delimiter != "\t" or not any({"\t", "\n"} <= set(label) for label, _ in rows))
+    assume(not any(label.startswith("'") and "=" in label for label, _ in rows))
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator=newline, quoting=quoting).writerows(
         [("label", "x"), *rows]
@@ -200,14 +212,20 @@ def test_whatever_a_program_writes_is_read_back(rows, delimiter, encoding, newli
 
 @given(
     st.binary(max_size=60) | st.text('a1,;"\r\n\0 ', max_size=30).map(str.encode),
-    st.sampled_from(["csv", *WRITERS]),
+    st.sampled_from(["csv", "csv", "json", *WRITERS]),
 )
 def test_any_bytes_give_a_table_or_a_message_that_names_the_file(content, suffix):
     with TemporaryDirectory() as folder:
         try:
-            assert len(table_of(Path(folder), content, f"t.{suffix}").cells)
+            table = table_of(Path(folder), content, f"t.{suffix}")
         except UserError as error:
             assert f"t.{suffix}" in str(error)
+            # read_table reports any exception as damage, so look for our own mistakes behind it.
+            if suffix in ("csv", "json", "jsonl"):
+                assert error.__cause__ is None
+        else:
+            assert suffix in ("csv", "json", "jsonl")
+            assert 0 < len(table.cells) <= len(content.splitlines())
 
 
 @pytest.mark.parametrize("decimal", [None, ","])

@@ -51,8 +51,15 @@ def test_values_put_into_a_pattern_come_out_again(parts):
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_any_text_is_a_pattern_or_a_clear_error(text, regex):
     try:
-        pattern = PathPattern(text, regex=regex)
+        PathPattern(text, regex=regex)
     except UserError as error:
         assert repr(text) in str(error)
-    else:
-        assert set(pattern.match("a/b.a") or pattern.names) == set(pattern.names)
+        assert regex or {"{", "}"} & set(text)
+
+
+@given(st.text("ab1 .([+$^|", min_size=1, max_size=10).filter(lambda text: text != "."))
+def test_text_without_wildcards_matches_itself_and_nothing_else(text):
+    pattern = PathPattern(text)
+    assert pattern.match(text) == {}
+    assert pattern.match(text + "x") is None
+    assert pattern.match("x" + text[1:]) is None

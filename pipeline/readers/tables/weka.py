@@ -1,0 +1,61 @@
+"""ARFF, the format of Weka and MEKA."""
+
+import re
+from collections.abc import Collection, Iterator
+from io import StringIO
+from pathlib import Path
+
+import arff
+import pandas as pd
+
+from pipeline.params.labels import TableFormat
+from pipeline.readers.tables.encoding import read_text
+from pipeline.readers.tables.grid import numbered
+from pipeline.utils.console import warn
+
+_ATTRIBUTE = re.compile(
+    r"""@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(.*)""", re.IGNORECASE
+)
+_WEIGHT = re.compile(r",\s*\{\s*[\d.eE+-]+\s*\}$")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+    names: list[str] = []
+    lines = StringIO(read_text(path, form.encoding), newline=None)
+    content = arff.load(_simplified(path, map(str.strip, lines), names))
+    frame = numbered(pd.DataFrame(content["data"], columns=names))
+    # MEKA's `-C 2` says that the first two attributes are the targets, and `-C -2` the last two.
+    if count := re.search(r"(?<![^\s:])-C\s+(-?\d+)", content["relation"]):
+        n_targets = int(count[1])
+        frame.attrs["targets"] = names[:n_targets] if n_targets >= 0 else names[n_targets:]
+    return frame
+
+
+def _simplified(path: Path, lines: Iterator[str], names: list[str]) -> Iterator[str]:
+    """Rewrite what liac-arff rejects or misreads, and collect the attributes' `names`.
+
+    It knows no dates, weights or escapes in names, and cuts the decimals off `integer` values,
+    which Weka keeps.
+    """
+    for line in lines:
+        if found := _ATTRIBUTE.fullmatch(line):
+            names.append(_unquoted(found[1]))
+            kind = re.sub(r"(?i)^(integer|real|numeric)\b.*", "numeric", found[2])
+            line = f"@attribute x{len(names)} {re.sub(r'(?i)^date.*', 'string', kind)}"
+        yield line
+        if line.lower().startswith("@data"):
+            break
+    weighted = False
+    for line in lines:
+        weight = _WEIGHT.search(line) if line.endswith("}") else None
+        weighted |= bool(weight)
+        yield line[: weight.start()] if weight else line
+    if weighted:
+        warn(f"{path}: its rows have weights, which are not used.")
+
+
+def _unquoted(name: str) -> str:
+    if name[0] not in "'\"":
+        return name
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), name[1:-1])
