@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy import linalg
 from scipy.linalg.lapack import dpocon, dpotrf
+from scipy.sparse import csr_array
 
-Blocks = Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]]
+Matrix = np.ndarray | csr_array
+Blocks = Callable[[], Iterable[tuple[Matrix, np.ndarray]]]
 
 # The normal equations square the condition number. Below this limit, their solution has fewer than
 # three correct digits.
@@ -23,8 +25,12 @@ def solve_least_squares(blocks: Blocks, noise: float) -> np.ndarray:
     return _by_pivoted_qr(blocks, noise) if weights is None else weights
 
 
+def _dense(matrix: Matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def _by_cholesky(blocks: Blocks, noise: float) -> np.ndarray | None:
-    parts = ((design.T @ design, design.T @ targets) for design, targets in blocks())
+    parts = ((_dense(design.T @ design), design.T @ targets) for design, targets in blocks())
     normal, moments = next(parts)
     for more_normal, more_moments in parts:
         normal += more_normal
@@ -40,7 +46,7 @@ def _by_pivoted_qr(blocks: Blocks, noise: float) -> np.ndarray:
     reduced = None
     for design, targets in blocks():
         width = design.shape[1]
-        block = np.hstack([design, targets])
+        block = np.hstack([_dense(design), targets])
         if reduced is not None:
             # The triangular factor replaces all earlier rows, which keeps memory constant.
             block = np.vstack([np.linalg.qr(reduced, mode="r"), block])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import log
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 
 from dsml.geometry import mean_distance, row_blocks
 from dsml.rbf.kmeans import cluster
-from dsml.rbf.least_squares import solve_least_squares
+from dsml.rbf.least_squares import Matrix, solve_least_squares
 from dsml.rbf.space import Centers, RowSpace
 
 MAX_CENTERS = 2500
@@ -17,6 +18,7 @@ MAX_CENTERS = 2500
 KMEANS_MAX_ROWS = 6000
 # Up to this size the units of all training rows are kept in memory; above it they are recomputed.
 KEPT_UNITS_MAX_CELLS = 2**26
+SPARSE_MAX_DENSITY = 0.1
 
 
 @dataclass
@@ -40,20 +42,20 @@ class Network:
         """Return the outputs for rows that are already prepared."""
         return self.combine(self.units(space.distances(self.centers, selection)))
 
-    def units(self, distances: np.ndarray) -> np.ndarray:
+    def units(self, distances: np.ndarray) -> Matrix:
         """Overwrite squared distances to the centres with the units' activations."""
         distances *= -0.5 / self.width**2
         return np.exp(distances, out=distances)
 
-    def combine(self, units: np.ndarray) -> np.ndarray:
+    def combine(self, units: Matrix) -> np.ndarray:
         """Turn the units' activations into the outputs."""
         return units @ self.weights[:-1] + self.weights[-1]
 
     def equations(
-        self, units: np.ndarray, relevant: np.ndarray, row_scale: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, units: Matrix, relevant: np.ndarray, row_scale: np.ndarray
+    ) -> tuple[Matrix, np.ndarray]:
         """Return the design matrix and the targets that `weights` solves, with scaled rows."""
-        design = np.empty((len(units), units.shape[1] + 1))
+        design = np.empty((units.shape[0], units.shape[1] + 1))
         np.multiply(units, row_scale, out=design[:, :-1])
         design[:, -1:] = row_scale
         return design, np.where(relevant, row_scale, -row_scale)
@@ -62,26 +64,35 @@ class Network:
 class NormalizedNetwork(Network):
     """The paper's network: a row's units sum to one, there is no bias, and targets are 0 or 1."""
 
-    # A unit this far below a row's largest, in logarithms, is lost to rounding anyway. Raising it
-    # to this floor avoids denormal numbers, which are slow.
-    LOG_FLOOR = -60.0
+    def units(self, distances: np.ndarray) -> Matrix:
+        """Return the normalised units, as a sparse matrix if nearly all are negligible.
 
-    def units(self, distances: np.ndarray) -> np.ndarray:
-        # Shifting by the nearest centre leaves the result as it is, and keeps all units of a far
-        # row from underflowing to zero.
+        The paper's units narrow as the training set grows, so with many rows only a few dozen
+        centres matter to each row, and least squares on a sparse matrix is much faster.
+        """
+        # Shifting by the nearest centre leaves the result as it is, and keeps the units of a far
+        # row from all underflowing to zero.
         distances -= distances.min(axis=1, keepdims=True)
         distances *= -0.5 / self.width**2
-        units = np.exp(np.maximum(distances, self.LOG_FLOOR, out=distances), out=distances)
-        units /= units.sum(axis=1, keepdims=True)
-        return units
+        log_negligible = log(np.finfo(distances.dtype).eps / 10)
+        matters = distances > log_negligible
+        if np.count_nonzero(matters) > SPARSE_MAX_DENSITY * matters.size:
+            # The floor avoids denormal numbers, which are slow.
+            units = np.exp(np.maximum(distances, 2 * log_negligible, out=distances), out=distances)
+            units /= units.sum(axis=1, keepdims=True)
+            return units
+        rows, columns = np.divmod(np.flatnonzero(matters), distances.shape[1])
+        values = np.exp(distances[rows, columns], dtype=np.float64)
+        values /= np.bincount(rows, values)[rows]
+        return csr_array((values, (rows, columns)), shape=distances.shape)
 
-    def combine(self, units: np.ndarray) -> np.ndarray:
+    def combine(self, units: Matrix) -> np.ndarray:
         # Outputs are moved from 0…1 to the ±1 of `Network`, which keeps their order.
         return 2 * (units @ self.weights) - 1
 
     def equations(
-        self, units: np.ndarray, relevant: np.ndarray, row_scale: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, units: Matrix, relevant: np.ndarray, row_scale: np.ndarray
+    ) -> tuple[Matrix, np.ndarray]:
         return units * row_scale, relevant * row_scale
 
 
@@ -106,12 +117,12 @@ def fit_network(
     if n_rows * n_centers <= KEPT_UNITS_MAX_CELLS:
         kept = network.units(space.distances(network.centers))
 
-    def units_of(rows: np.ndarray | slice) -> np.ndarray:
+    def units_of(rows: np.ndarray | slice) -> Matrix:
         if kept is not None:
             return kept[rows]
         return network.units(space.distances(network.centers, rows))
 
-    def equations() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def equations() -> Iterator[tuple[Matrix, np.ndarray]]:
         # In least squares, a row that occurs c times equals that row once, multiplied by √c.
         sampled = np.flatnonzero(counts)
         for block in row_blocks(len(sampled), n_centers):

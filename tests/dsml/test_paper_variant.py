@@ -91,7 +91,9 @@ def test_dsml_follows_the_equations(d, monkeypatch):
         np.testing.assert_allclose(ours, votes / votes.sum(axis=1, keepdims=True))
 
 
-def test_the_decompositions_follow_the_equations():
+@pytest.mark.parametrize("density", [0, 1], ids=["dense", "sparse"])
+def test_the_decompositions_follow_the_equations(density, monkeypatch):
+    monkeypatch.setattr("dsml.rbf.network.SPARSE_MAX_DENSITY", density)
     X, y, X_test = data()
     (a, b), S = y.T, 25 * 6 / (M * L1 * L2)
 
@@ -127,3 +129,13 @@ def test_a_far_row_takes_the_outputs_of_its_nearest_centre():
     far, net = X[:20] * 1e6, fitted.network_
     nearest = cdist(far, net.centers + net.origin).argmin(axis=1)
     np.testing.assert_allclose(fitted.decision_function(far), 2 * net.weights[nearest] - 1)
+
+
+@pytest.mark.parametrize("density", [0, 1], ids=["dense", "sparse"])
+def test_coinciding_centres_get_the_minimum_norm_weights(density, monkeypatch):
+    monkeypatch.setattr("dsml.rbf.network.SPARSE_MAX_DENSITY", density)
+    X, y = [[0.0], [0.0], [5.0]], [[0, 0], [1, 0], [2, 0]]
+    net = IndependentClassifier(variant="paper").fit(X, y).estimators_[0].model.network_
+    H = np.exp(-cdist(X, X, "sqeuclidean") / (25 / 9 * pdist(X, "sqeuclidean").mean()))
+    expected = np.linalg.pinv(H / H.sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(net.weights, expected, atol=1e-9)
