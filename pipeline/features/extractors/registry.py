@@ -21,6 +21,7 @@ EXTRACTORS = {
     "resnet50_avgmax": TIMM,
     "acoustic19": "pipeline.features.extractors.acoustic19:Acoustic19",
     "logmel": "pipeline.features.extractors.logmel:LogMel",
+    "dense_sift": "pipeline.features.extractors.dense_sift:DenseSift",
 }
 
 
