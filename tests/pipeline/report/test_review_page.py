@@ -16,6 +16,10 @@ from tests.support import picture, write_clip
 webdriver = pytest.importorskip("selenium.webdriver")
 Keys = webdriver.Keys
 
+FLAGS = (
+    "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    "disable-component-update disable-sync disable-dev-shm-usage window-size=1300,900"
+)
 MARKUP = "</script><b>楷"
 CLASSES = [["Audi", "BMW", "=1+1"], ["SUV", 'van, "long"', MARKUP]]
 
@@ -28,17 +32,7 @@ def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = program
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in [
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "no-first-run",
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-sync",
-        "disable-dev-shm-usage",
-        "window-size=1300,900",
-    ]:
+    for flag in FLAGS.split():
         options.add_argument(f"--{flag}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses to run as root.
         options.add_argument("--no-sandbox")
