@@ -14,7 +14,8 @@ from pipeline.readers.audio import MIN_SAMPLE_RATE, Clip, read_audio
 from pipeline.readers.media import AUDIO_SUFFIXES
 
 MAX_SECONDS = 20
-# Shorter clips wait to be measured together, in batches of about BATCH_HOPS that stay in cache.
+# Clips of up to SHORT_HOPS hops are measured together, in batches of about BATCH_HOPS hops, which
+# fit in the CPU's cache. Longer clips are measured one by one, in `prepare`.
 SHORT_HOPS = 32
 BATCH_HOPS = 128
 
@@ -37,13 +38,13 @@ class Acoustic19(Extractor):
         return Prepared(clip if is_short else measure([clip.samples], clip.rate)[0], clip.facts)
 
     def compute(self, inputs: list[Any]) -> np.ndarray:
-        rows, alike = np.empty((len(inputs), len(COLUMNS))), defaultdict(list)
-        for place, item in enumerate(inputs):
+        rows, by_shape = np.empty((len(inputs), len(COLUMNS))), defaultdict(list)
+        for index, item in enumerate(inputs):
             if isinstance(item, Clip):
-                alike[item.rate, n_hops(item.samples)].append(place)
+                by_shape[item.rate, n_hops(item.samples)].append(index)
             else:
-                rows[place] = item
-        for (rate, hops), places in alike.items():
-            for batch in np.array_split(places, -(-len(places) * hops // BATCH_HOPS)):
-                rows[batch] = measure([inputs[place].samples for place in batch], rate)
+                rows[index] = item
+        for (rate, hops), indices in by_shape.items():
+            for batch in np.array_split(indices, -(-len(indices) * hops // BATCH_HOPS)):
+                rows[batch] = measure([inputs[index].samples for index in batch], rate)
         return rows

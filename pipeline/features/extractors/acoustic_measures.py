@@ -1,7 +1,8 @@
 """The measures of the voice-gender table, as R's seewave 2.0.2 computes them.
 
 Clips with the same number of frames are measured together, as the rows of one array, because
-for a short clip the calls cost more than the arithmetic. What cannot be measured is 0.
+for a short clip numpy's overhead per call exceeds the arithmetic. A value that cannot be measured
+is 0.
 """
 
 from collections.abc import Sequence
@@ -19,14 +20,19 @@ COLUMNS = (
 FRAME = 2048
 HOP = 1024
 TOP_HZ = 280
+# Samples below this fraction of a clip's peak are treated as silence.
 GATE = 0.05
+# Peaks this close are equal, and the first one wins.
 TIE = 1e-12
 FRAMES_IN_CACHE = 16
 _WINDOW = np.hanning(FRAME)
 
 
 def n_hops(samples: np.ndarray) -> int:
-    """A frame counts only if a sample follows it, so a shorter clip is padded to that."""
+    """Return a clip's length in hops, rounded up.
+
+    seewave uses a frame only if another sample follows it, so the minimum is FRAME + 1 samples.
+    """
     return -(-max(len(samples), FRAME + 1) // HOP)
 
 
@@ -92,7 +98,7 @@ def _flatness(p: np.ndarray, used: np.ndarray, n_bins: np.ndarray) -> np.ndarray
 
 
 def _frames(signals: np.ndarray, hop: int) -> np.ndarray:
-    """Clips × frames × samples. No frame reaches the last hop, where the clips end."""
+    """Return clips × frames × samples, without the last hop, which is partly padding."""
     return sliding_window_view(signals[:, :-HOP], FRAME, axis=1)[:, ::hop]
 
 
@@ -107,13 +113,13 @@ def _fundamental(gated: np.ndarray, loud: np.ndarray, rate: int) -> list[np.ndar
 
 
 def _periods(frames: np.ndarray, shortest: int) -> np.ndarray:
-    """Each frame's cepstral peak; `shortest` stands for none."""
+    """Return the lag of each frame's cepstral peak. The value `shortest` means no pitch."""
     magnitudes = np.abs(fft.rfft(frames))
     zero = magnitudes == 0
     magnitudes += zero
     cepstrum = fft.irfft(np.log(magnitudes))[:, shortest : FRAME // 2]
     periods = shortest + (cepstrum >= cepstrum.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-    # In R, the logarithm of a zero bin leaves infinities that decide the peak like this.
+    # In R, the logarithm of a zero bin is infinite. These are the peaks that R then reports.
     periods[zero[:, -1]] = shortest | 1
     periods[zero[:, :-1].any(axis=1)] = shortest
     return periods

@@ -13,17 +13,21 @@ from pipeline.utils.parallel import Locally
 
 @dataclass
 class Prepared:
-    """A decoded file. `facts` are cached with its features, for warnings about the whole set."""
+    """A decoded file. `facts`, such as a sample rate, are cached with the file's features."""
 
     data: Any
     facts: dict[str, Any]
 
 
 class Extractor:
-    """Turns files into rows. Constructing one is cheap: networks load on first use."""
+    """Turns each file into a row of features: `prepare` decodes it, `compute` handles a batch.
+
+    Constructing an extractor is cheap, because networks load on first use.
+    """
 
     Options: ClassVar[type[StrictModel]] = StrictModel
-    # Raise this when the numbers change; saved models refuse features of another version.
+    # Raise this when a change to the code changes the numbers. Cached rows are then computed
+    # again, and saved models refuse features of another version.
     version: ClassVar[int] = 1
     suffixes: tuple[str, ...]
     runs_in: Locally = "processes"
@@ -33,31 +37,40 @@ class Extractor:
         self.options: Any = parse_block(self.Options, options, "")
 
     def preprocessing(self) -> dict[str, Any]:
-        """The settings that change the numbers."""
+        """Return the options that affect the numbers."""
         return self.options.model_dump()
 
     def identity(self) -> dict[str, Any]:
-        """Everything that decides the numbers, and nothing else."""
+        """Return everything that affects the numbers, and nothing else. This is the cache key."""
         return {"kind": type(self).__name__, "version": self.version, **self.preprocessing()}
 
     def changes_since(self, identity: dict[str, Any]) -> list[str]:
-        """The keys in which a stored identity differs."""
+        """Return the keys in which a stored identity differs from the present one."""
         now = self.identity()
         return [key for key in identity if json_sha256(now.get(key)) != json_sha256(identity[key])]
 
+    def as_trained(self, identity: dict[str, Any]) -> "Extractor":
+        """Return the variant of this extractor that a model with the stored `identity` needs."""
+        return self
+
     def settings(self) -> dict[str, Any]:
-        """A `features` block that rebuilds this extractor from any folder."""
+        """Return a `features` block that rebuilds this extractor from any working directory."""
         return {"extractor": self.name, **self.options.model_dump()}
 
     def weights(self) -> dict[str, Any] | None:
-        """Where the weights came from."""
+        """Describe where the weights came from, if there are any."""
         return None
 
     def columns(self, width: int) -> list[str]:
+        """Return the names of the `width` columns."""
         return [f"feature_{index}" for index in range(width)]
 
+    def layers(self, width: int) -> dict[str, int]:
+        """Return the number of columns that come from each layer, in column order."""
+        return {"features": width}
+
     def shard_size(self) -> int:
-        """Files per task: the unit of progress, and the most work that a kill can lose."""
+        """Return the number of files per task. A killed run loses only its unfinished tasks."""
         return 64
 
     def prepare(self, path: Path) -> Prepared:
@@ -65,8 +78,8 @@ class Extractor:
         raise NotImplementedError
 
     def compute(self, inputs: list[Any]) -> np.ndarray:
-        """Return a row per input. An extractor without batches does its work in `prepare`."""
+        """Return a row per input. By default `prepare` has already computed each row."""
         return np.stack(inputs)
 
     def finish(self) -> None:
-        """Undo what `compute` changed in the process."""
+        """Restore any setting of the process that `compute` changed."""

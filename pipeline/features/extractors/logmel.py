@@ -1,4 +1,4 @@
-"""Log-mel statistics over a few time slices: strong on short clips, with nothing to download."""
+"""Log-mel statistics over a few time slices: a baseline for short clips that needs no weights."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from pipeline.readers.media import AUDIO_SUFFIXES
 WINDOW_SECONDS = 0.025
 HOP_SECONDS = 0.010
 LOWEST_HZ = 40
-# Frames at either end that are 30 dB below the loudest are not part of the sound.
+# Leading and trailing frames that are 30 dB below the loudest frame are trimmed as silence.
 EDGE_POWER = 1e-3
 POWER_FLOOR = 1e-6
 
@@ -62,7 +62,7 @@ def _mel_power(samples: np.ndarray, rate: int, bands: int) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _filters(rate: int, size: int, bands: int) -> np.ndarray:
-    """Triangles evenly spaced on the mel scale, as bins × bands."""
+    """Return triangular filters, evenly spaced on the mel scale, as FFT bins × bands."""
     edges = 700 * (np.geomspace(1 + LOWEST_HZ / 700, 1 + rate / 1400, bands + 2) - 1)
     hz = fft.rfftfreq(size, 1 / rate)[:, None]
     rising = (hz - edges[:-2]) / (edges[1:-1] - edges[:-2])

@@ -10,10 +10,10 @@ from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.weights import locate_weights
 from pipeline.utils.imports import allow_imports_from, load_object
 
-# By import path, so that a run loads, and DVC watches, only the code that it uses.
+# Classes are given by import path, so that a run imports only the extractor that it uses.
 TIMM = "pipeline.features.extractors.timm_image:TimmImage"
-TRANSFORMERS_IMAGE = "pipeline.features.extractors.transformers_models:TransformersImage"
-TRANSFORMERS_AUDIO = "pipeline.features.extractors.transformers_models:TransformersAudio"
+TRANSFORMERS_IMAGE = "pipeline.features.extractors.transformers_image:TransformersImage"
+TRANSFORMERS_AUDIO = "pipeline.features.extractors.transformers_audio:TransformersAudio"
 OWN = "pipeline.features.extractors.own:OwnExtractor"
 EXTRACTORS = {
     "resnet18": TIMM,
@@ -25,27 +25,41 @@ EXTRACTORS = {
 }
 
 
-def make_extractor(settings: dict[str, Any], *, allow_own_code: bool = True) -> Extractor:
-    """Build the extractor of a `features` block. A model by hub name is downloaded here."""
+def make_extractor(
+    settings: dict[str, Any],
+    *,
+    allow_own_code: bool = True,
+    trained_with: dict[str, Any] | None = None,
+) -> Extractor:
+    """Build the extractor of a `features` block. A model given by hub name is downloaded here.
+
+    `trained_with` is the identity that a saved model recorded. If the extractor's numbers have
+    been corrected since, the result still computes those that the model was trained on.
+    """
+    extractor = _make(settings, allow_own_code)
+    return extractor if trained_with is None else extractor.as_trained(trained_with)
+
+
+def _make(settings: dict[str, Any], allow_own_code: bool) -> Extractor:
     options = dict(settings)
     name = str(options.pop("extractor"))
     if name == "table":
         raise UserError("`table` reads a whole table, not files. Use `dsml extract` or a data set.")
     if name in EXTRACTORS:
-        return _kind(EXTRACTORS[name])(name, options)
+        return _load_class(EXTRACTORS[name])(name, options)
     if is_import_path(name):
         if not allow_own_code:
             raise UserError(
                 f"Its extractor is the code {name}. If you trust it, pass `--trust {name}`."
             )
-        return _kind(OWN)(name, options)
+        return _load_class(OWN)(name, options)
     if "/" in name or Path(name).is_dir() or options.get("weights"):
         return _from_files(name, options.get("weights") or name, options)
-    return _kind(TIMM)(name, options, _timm_repository(name))
+    return _load_class(TIMM)(name, options, _timm_source(name))
 
 
 def check_settings(settings: dict[str, Any]) -> None:
-    """Check a `features` block without downloading; a hub model's options wait for its stage."""
+    """Check a `features` block without downloading. Hub models are checked when they run."""
     name = settings["extractor"]
     if name == "table":
         from pipeline.features.extractors.table import table_options
@@ -63,7 +77,7 @@ def implementing_modules(name: str) -> list[str]:
     """The modules that may compute the extractor `name`."""
     if name == "table":
         return ["pipeline.features.extractors.table"]
-    unknown = [OWN] if is_import_path(name) else [TIMM, TRANSFORMERS_IMAGE]
+    unknown = [OWN] if is_import_path(name) else [TIMM, TRANSFORMERS_IMAGE, TRANSFORMERS_AUDIO]
     return [
         kind.partition(":")[0] for kind in ([EXTRACTORS[name]] if name in EXTRACTORS else unknown)
     ]
@@ -77,27 +91,28 @@ def is_import_path(name: str) -> bool:
     return ":" in name or bool(dot and top.isidentifier() and find_spec(top))
 
 
-def _kind(import_path: str) -> Callable[..., Extractor]:
+def _load_class(import_path: str) -> Callable[..., Extractor]:
     return load_object(import_path)
 
 
 def _from_files(name: str, source: str, options: dict[str, Any]) -> Extractor:
     weights = locate_weights(str(source), options.get("revision"))
-    preprocessor = weights.json("preprocessor_config.json")
+    preprocessor = weights.preprocessor
     if "model_type" not in weights.json("config.json"):
         kind = TIMM
     elif "sampling_rate" in preprocessor:
         kind = TRANSFORMERS_AUDIO
-    elif "image_mean" in preprocessor:
+    elif preprocessor.keys() & {"image_mean", "image_processor_type", "size"}:
         kind = TRANSFORMERS_IMAGE
     else:
         raise UserError(
             f"{name} has no preprocessor_config.json for images or audio. Choose such an encoder."
         )
-    return _kind(kind)(name, options, source)
+    return _load_class(kind)(name, options, source)
 
 
-def _timm_repository(name: str) -> str:
+def _timm_source(name: str) -> str:
+    """Return the hub name of a timm model's weights or, if they are not on the hub, their URL."""
     import timm
 
     known = timm.list_models(pretrained=True)
@@ -107,4 +122,10 @@ def _timm_repository(name: str) -> str:
             nearest_in_timm = suggestion(name, known)
             hint = nearest_in_timm if nearest_in_timm.startswith("Did") else hint
         raise UserError(f"There is no extractor {name!r}. {hint}")
-    return str(timm.models.get_pretrained_cfg(name).hf_hub_id)
+    try:
+        config = timm.models.get_pretrained_cfg(name)
+    except RuntimeError:  # a known architecture with an unknown tag
+        raise UserError(f"There is no extractor {name!r}. {suggestion(name, known)}") from None
+    if not (source := config.hf_hub_id or config.url):
+        raise UserError(f"timm has no weights for {name}. Set `weights` to a checkpoint on disk.")
+    return str(source)

@@ -82,7 +82,8 @@ def test_crop_follows_timms_preprocessing(here):
 
 def test_a_model_by_timm_name_hub_name_or_folder_is_one_extractor(photos):
     shutil.copytree(locate_weights("timm/resnet18.a1_in1k", None).folder, "copy")
-    names = ("resnet18", "resnet18.a1_in1k", "timm/resnet18.a1_in1k", "copy")
+    hub = "timm/resnet18.a1_in1k"
+    names = ("resnet18", "resnet18.a1_in1k", hub, f"hf-hub:{hub}", "copy")
     identities = [make_extractor({"extractor": name}).identity() for name in names]
     assert all(identity == identities[0] for identity in identities)
     assert features("copy", photos).shape == (2, 512)

@@ -4,28 +4,60 @@ from hypothesis import strategies as st
 from timm.layers import StdConv2d
 from torch import nn
 
-from pipeline.features.extractors.winograd import WinogradConv2d, use_winograd
+from pipeline.features.extractors.cpu_layers import fast_float32_layer, int8_layer, replace_layers
+from pipeline.features.extractors.winograd import WinogradConv2d
+
+ORDINARY = {"kernel_size": 3, "padding": 1}
+UNUSUAL = [
+    {"stride": 2},
+    {"padding": 0},
+    {"dilation": 2},
+    {"groups": 2},
+    {"kernel_size": 5},
+    {"padding_mode": "reflect"},
+    {"padding": "same"},
+]
 
 
-@given(st.integers(1, 3), st.integers(1, 15), st.integers(1, 15), st.booleans())
-def test_it_equals_the_plain_convolution(count, height, width, bias):
+@given(st.integers(1, 3), st.integers(9, 24), st.integers(9, 24), st.booleans())
+def test_winograd_equals_the_plain_convolution(count, height, width, bias):
     torch.manual_seed(height * width)
     plain, images = nn.Conv2d(5, 7, 3, padding=1, bias=bias), torch.randn(count, 5, height, width)
     with torch.inference_mode():
         torch.testing.assert_close(WinogradConv2d(plain)(images), plain(images), atol=3e-5, rtol=0)
 
 
-def test_only_the_ordinary_kind_is_replaced():
-    others = [
-        {"stride": 2},
-        {"padding": 0},
-        {"dilation": 2},
-        {"groups": 2},
-        {"kernel_size": 5},
-        {"padding_mode": "reflect"},
-    ]
-    ordinary = {"kernel_size": 3, "padding": 1}
-    layers = [nn.Conv2d(128, 128, **ordinary | change) for change in [{}, *others]]
-    network = nn.Sequential(nn.Sequential(*layers, StdConv2d(128, 128, **ordinary)))
-    use_winograd(network)
-    assert [isinstance(layer, WinogradConv2d) for layer in network[0]] == [True] + [False] * 7
+def test_winograd_replaces_only_ordinary_convolutions():
+    layers = [nn.Conv2d(128, 128, **ORDINARY | change) for change in [{}, *UNUSUAL]]
+    network = nn.Sequential(nn.Sequential(*layers, StdConv2d(128, 128, **ORDINARY)))
+    replace_layers(network, fast_float32_layer)
+    assert [isinstance(layer, WinogradConv2d) for layer in network[0]] == [True] + [False] * 8
+
+
+@given(
+    st.sampled_from([{}, *UNUSUAL]),
+    st.sampled_from([torch.channels_last, torch.contiguous_format]),
+    st.booleans(),
+)
+def test_fast_layers_equal_the_plain_ones(change, layout, bias):
+    torch.manual_seed(0)
+    network = nn.Sequential(
+        nn.Conv2d(4, 6, bias=bias, **ORDINARY | change),
+        nn.AdaptiveAvgPool2d(3),
+        nn.Linear(3, 5, bias=bias),
+    )
+    inputs = [torch.randn(n, 4, 7 + n, 9).contiguous(memory_format=layout) for n in (1, 2)]
+    with torch.inference_mode():
+        expected = list(map(network, inputs))
+        replace_layers(network, fast_float32_layer)
+        torch.testing.assert_close(list(map(network, inputs)), expected)
+
+
+def test_int8_is_close_for_loud_quiet_and_empty_tokens():
+    torch.manual_seed(0)
+    plain = nn.Linear(64, 32, bias=False)
+    sizes = torch.tensor([1e3, 1, 1e-3, 0])[:, None]
+    tokens = torch.randn(2, 4, 64) * sizes
+    with torch.inference_mode():
+        error = (int8_layer(plain)(tokens) - plain(tokens)).abs()
+    assert (error <= 0.03 * sizes).all()

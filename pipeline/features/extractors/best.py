@@ -1,0 +1,63 @@
+"""The extractors that did best on the project's data sets, and how long an extractor takes."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pipeline.errors import UnusableFileError
+from pipeline.features.extractors.registry import make_extractor
+from pipeline.utils import environment
+
+# `features` blocks by medium. docs/features.md has the measurements behind them.
+BEST: dict[str, dict[str, Any]] = {
+    "image": {"extractor": "facebook/dinov2-small", "layers": "all"},
+    "audio": {"extractor": "openai/whisper-base", "layers": "all"},
+}
+# What `dsml compare` tries, from the cheapest to the most expensive.
+CANDIDATES: dict[str, list[dict[str, Any]]] = {
+    "image": [
+        {"extractor": "resnet18"},
+        {"extractor": "resnet18", "layers": "all"},
+        BEST["image"],
+    ],
+    "audio": [
+        {"extractor": "acoustic19"},
+        {"extractor": "logmel"},
+        {"extractor": "openai/whisper-tiny", "layers": "all"},
+        BEST["audio"],
+    ],
+}
+N_TIMED_FILES = 6
+
+
+def seconds_per_file(settings: dict[str, Any], files: Sequence[Path]) -> float:
+    """Estimate the wall time that a `features` block takes per file on this machine.
+
+    A few evenly spaced files are timed, without the cache and after the network has loaded. The
+    time is divided by the number of jobs, unless a GPU does the work. Return 0 if none of those
+    files is usable.
+    """
+    extractor = make_extractor(settings)
+    sample = list(files)[:: max(1, len(files) // N_TIMED_FILES)][:N_TIMED_FILES]
+    usable = []
+    for file in sample:
+        try:
+            first_input = extractor.prepare(file).data
+            usable.append(file)
+        except (UnusableFileError, OSError):
+            continue
+    if not usable:
+        return 0.0
+    try:
+        extractor.compute([first_input])  # loads the network
+        # Fill a whole batch, since a partial one is padded and takes just as long.
+        batch_size = getattr(extractor, "batch_size", lambda: 1)()
+        timed = usable if batch_size == 1 else (usable * batch_size)[:batch_size]
+        started = time.perf_counter()
+        extractor.compute([extractor.prepare(file).data for file in timed])
+        seconds = (time.perf_counter() - started) / len(timed)
+    finally:
+        extractor.finish()
+    on_gpu = hasattr(extractor, "device") and extractor.device.type != "cpu"
+    return seconds if on_gpu or extractor.runs_in == "serial" else seconds / environment.jobs()
