@@ -163,11 +163,12 @@ class JointClassifier(DualLabelClassifier):
         if np.ptp(X, axis=0).any():
             rng = check_random_state(self.random_state)
             groups = merge_groupings(identical_rows(X), groups)
-            stack = Stack(TrainingSet.from_codes(X, codes, self._sizes, weights, groups, rng), rng)
+            training = TrainingSet.from_codes(X, codes, self._sizes, weights, groups, rng)
+            stack = Stack(training, widths, self.max_rank, rng)
             if self.estimators is None:
-                stack.add_defaults(self.max_rank, widths)
+                stack.add_defaults()
             for entry in self.estimators or ():
-                stack.add(entry, self.max_rank, widths)
+                stack.add(entry)
             self.scorers_, view_weights = stack.scorers, stack.view_weights
             self.weights_, penalty, self.pair_offsets_ = stack.combine()
         else:  # constant features say nothing, so every row gets the prior

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, hstack
 from dsml.geometry import distances_from_products, row_blocks, squared_distances
 from dsml.joint.embedding import MAX_DAMPING_ROWS, Embedding, ViewEmbedding
 from dsml.joint.partial import UNKNOWN
-from dsml.joint.ridge import ExactRidge, LowRankRidge, Ridge, choose_penalties
+from dsml.joint.ridge import FIRST_PENALTY, ExactRidge, LowRankRidge, Ridge, fit_tasks
 from dsml.joint.training_set import TrainingSet, is_wide
 
 
@@ -53,24 +53,26 @@ class KernelScorer:
 
         # Tasks with the same kernel and the same rows share one regression, which is faster.
         weights = [training.task_weights(task) for task in range(3)]
-        shared = self.view_weights is None and weights[2].all() and weights[0].all()
-        batches = [[0, 1, 2]] if shared and weights[1].all() else [[0], [1], [2]]
+        shared = self.view_weights is None and np.all(weights)
+        batches = [[0, 1, 2]] if shared else [[0], [1], [2]]
         one_hots = list(map(_sparse_one_hot, training.targets, self.sizes))
         targets = [hstack([one_hots[task] for task in batch], format="csr") for batch in batches]
         build = self._exact_ridges if exact else self._low_rank_ridges
         ridges = build(training, targets, weights[: len(batches)])
 
-        self.penalties, coefficients, held_out = [], [], []
+        self.penalties: list[float] = []
+        coefficients, held_out = [], []
         for batch, ridge, truth, row_weights in zip(
             batches, ridges, targets, weights, strict=False
         ):
-            ends = np.cumsum([self.sizes[task] for task in batch])
-            tasks = list(map(slice, [0, *ends], ends))
-            chosen = choose_penalties(ridge, truth[rows].toarray(), row_weights[rows], tasks)
-            for columns, (penalty, scores) in zip(tasks, chosen, strict=True):
-                self.penalties.append(penalty)
-                coefficients.append(ridge.coefficients(penalty, columns))
-                held_out.append(scores)
+            sizes = [self.sizes[task] for task in batch]
+            first = self.penalties[-1] if self.penalties else FIRST_PENALTY
+            penalties, solved, scores = fit_tasks(
+                ridge, truth[rows].toarray(), row_weights[rows], sizes, first
+            )
+            self.penalties += penalties
+            coefficients.append(solved)
+            held_out += scores
         self.coefficients = np.hstack(coefficients)
         return held_out
 

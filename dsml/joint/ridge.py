@@ -5,16 +5,21 @@ same factor gives the predictions that a model fitted without a group would make
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dtrtri
 
 PENALTIES = np.logspace(-4, 1, 11)
-FIRST_PENALTY = 7  # the index at which the search starts
+FIRST_PENALTY = 0.3
+# The search for a penalty goes on while the error falls by at least this share.
+MIN_IMPROVEMENT = 1e-3
 # Stands in for a weight of zero. The row then has no influence, but still gets a prediction.
 MIN_WEIGHT = 1e-12
+# float32 halves the time. It is used on large matrices that are well enough conditioned for it.
+FLOAT32_MIN_ROWS = 500
+FLOAT32_MIN_PENALTY = 2e-3
+FLOAT32_MIN_PIVOT_RATIO = 1e-4
 
 
 class ExactRidge:
@@ -34,22 +39,27 @@ class ExactRidge:
         """Predict the rows of each group as if the group had been left out of training."""
         # With M the inverse of the penalised kernel, a group g has the held-out residuals
         # solve(M[g, g], (M @ targets)[g]), and M = inverse_factor.T @ inverse_factor.
-        inverse_factor = dtrtri(self._factor(penalty), lower=True, overwrite_c=True)[0]
+        single = len(self.kernel) >= FLOAT32_MIN_ROWS and penalty >= FLOAT32_MIN_PENALTY
+        factor = self._factor(penalty, np.float32 if single else np.float64)
+        invert = linalg.get_lapack_funcs("trtri", [factor])
+        inverse_factor = invert(factor, lower=True, overwrite_c=True)[0]
         own = inverse_factor.T[self.rows]
-        residuals = np.linalg.multi_dot([own, inverse_factor, self.targets])
+        targets = self.targets.astype(own.dtype)
+        residuals = np.linalg.multi_dot([own, inverse_factor, targets]).astype(np.float64)
         alone, larger = split_groups(self.group_sizes)
         residuals[alone] /= np.einsum("ij,ij->i", own, own)[alone, None]
         for group in larger:
-            residuals[group] = np.linalg.solve(own[group] @ own[group].T, residuals[group])
+            block = own[group].astype(np.float64)
+            residuals[group] = np.linalg.solve(block @ block.T, residuals[group])
         return (self.targets[self.rows] - residuals) / self.roots[self.rows]
 
-    def coefficients(self, penalty: float, columns: slice) -> np.ndarray:
+    def coefficients(self, penalty: float, columns: np.ndarray) -> np.ndarray:
         """Return the map from kernel values to the given target columns."""
-        factor = self._factor(penalty), True
+        factor = self._factor(penalty, np.float64), True
         return self.roots * linalg.cho_solve(factor, self.targets[:, columns], check_finite=False)
 
-    def _factor(self, penalty: float) -> np.ndarray:
-        penalised = self.kernel.copy()
+    def _factor(self, penalty: float, dtype: type) -> np.ndarray:
+        penalised: np.ndarray = self.kernel.astype(dtype)
         penalised[np.diag_indices_from(penalised)] += penalty
         return _cholesky(penalised)
 
@@ -89,59 +99,83 @@ class LowRankRidge:
         """Predict the rows of each group as if the group had been left out of training."""
         # With H = own @ own.T the hat matrix, a group g has the held-out residuals
         # solve(I - H[g, g], its training residuals).
-        inverse_factor = dtrtri(self._factor(penalty), lower=True, overwrite_c=True)[0]
-        own = dtrmm(1.0, inverse_factor, self.kernel.T, lower=True).T
-        residuals = self.targets - np.linalg.multi_dot([own, inverse_factor, self.moments])
+        factor = self._factor(penalty)
+        solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
+        own, moments = (
+            solve(self.kernel.T.astype(factor.dtype)).T,
+            self.moments.astype(factor.dtype),
+        )
+        if len(own) < moments.shape[1]:  # the same product either way; solve for the fewer columns
+            residuals = self.targets - solve(own.T, trans="T").T @ moments
+        else:
+            residuals = self.targets - own @ solve(moments)
+        own = own.astype(np.float64)
         alone, larger = split_groups(self.group_sizes)
         residuals[alone] /= 1 - np.einsum("ij,ij->i", own, own)[alone, None]
         for group in larger:
             residuals[group] = _solve_identity_minus_gram(own[group], residuals[group])
         return (self.targets - residuals) / self.roots
 
-    def coefficients(self, penalty: float, columns: slice) -> np.ndarray:
+    def coefficients(self, penalty: float, columns: np.ndarray) -> np.ndarray:
         """Return the map from kernel values to the given target columns."""
-        factor = self._factor(penalty), True
-        return linalg.cho_solve(factor, self.moments[:, columns], check_finite=False)
+        factor = self._factor(penalty)
+        moments = self.moments[:, columns].astype(factor.dtype)
+        return linalg.cho_solve((factor, True), moments, overwrite_b=True, check_finite=False)
 
     def _factor(self, penalty: float) -> np.ndarray:
-        return _cholesky(self.normal + penalty * self.metric)
+        # Normal equations must be factorised in float64, but the factor can often be rounded.
+        penalised = penalty * self.metric
+        penalised += self.normal
+        factor = _cholesky(penalised)
+        pivots = factor.diagonal()
+        if (
+            len(factor) >= FLOAT32_MIN_ROWS
+            and pivots.min() > FLOAT32_MIN_PIVOT_RATIO * pivots.max()
+        ):
+            return factor.astype(np.float32)
+        return factor
 
 
 Ridge = ExactRidge | LowRankRidge
 
 
-def choose_penalties(
-    ridge: Ridge, truth: np.ndarray, weights: np.ndarray, tasks: list[slice]
-) -> list[tuple[float, np.ndarray]]:
-    """Return each task's best penalty, with the held-out predictions that it gives.
+def fit_tasks(
+    ridge: Ridge, truth: np.ndarray, weights: np.ndarray, sizes: list[int], first_penalty: float
+) -> tuple[list[float], np.ndarray, list[np.ndarray]]:
+    """Choose a penalty per task. Return them, all coefficients, and each task's held-out scores.
 
-    A task is a range of target columns. `truth` and `weights` are those of the held-out rows. The
-    search walks along `PENALTIES` in both directions for as long as some task's error falls.
+    The tasks are consecutive target columns, `sizes` wide. `truth` and `weights` are those of the
+    held-out rows. From `first_penalty`, the search walks along `PENALTIES` in both directions for
+    as long as some task's held-out error falls.
     """
-    errors = np.full(len(tasks), np.inf)
-    best: dict[int, tuple[float, np.ndarray]] = {}
+    task_of_column = np.repeat(np.arange(len(sizes)), sizes)
+    errors, penalties = np.full(len(sizes), np.inf), np.zeros(len(sizes))
+    held_out = np.zeros(truth.shape)
 
     def improves(penalty: float) -> bool:
         try:
             predicted = ridge.held_out(penalty)
         except linalg.LinAlgError:  # the penalty is smaller than the matrix's rounding errors
-            return not best
-        column_errors = weights @ (predicted - truth) ** 2
-        better = False
-        for task, columns in enumerate(tasks):
-            if (error := column_errors[columns].sum()) < errors[task]:
-                errors[task], best[task] = error, (float(penalty), predicted[:, columns])
-                better = True
-        return better
+            return not penalties.any()
+        found = np.bincount(task_of_column, weights @ (predicted - truth) ** 2)
+        better, clearly = found < errors, found < errors * (1 - MIN_IMPROVEMENT)
+        errors[better], penalties[better] = found[better], penalty
+        np.copyto(held_out, predicted, where=better[task_of_column])
+        return bool(clearly.any())
 
-    for penalty in PENALTIES[FIRST_PENALTY:]:
+    start = int(np.abs(np.log(PENALTIES / first_penalty)).argmin())
+    for penalty in PENALTIES[start:]:
         if not improves(penalty):
             break
-    if any(penalty == PENALTIES[FIRST_PENALTY] for penalty, _ in best.values()):
-        for penalty in PENALTIES[FIRST_PENALTY - 1 :: -1]:
+    if PENALTIES[start] in penalties:
+        for penalty in PENALTIES[:start][::-1]:
             if not improves(penalty):
                 break
-    return [best[task] for task in range(len(tasks))]
+
+    columns = {p: np.flatnonzero(penalties[task_of_column] == p) for p in np.unique(penalties)}
+    solved = np.hstack([ridge.coefficients(penalty, own) for penalty, own in columns.items()])
+    coefficients = solved[:, np.argsort(np.concatenate(list(columns.values())))]
+    return penalties.tolist(), coefficients, np.hsplit(held_out, np.cumsum(sizes)[:-1])
 
 
 def root_weights(weights: np.ndarray) -> np.ndarray:

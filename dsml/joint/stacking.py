@@ -9,7 +9,7 @@ from dsml.joint.estimators import EstimatorScorer
 from dsml.joint.kernel import kernel_scorers
 from dsml.joint.partial import count_pairs
 from dsml.joint.training_set import Scorer, TrainingSet
-from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, trees_are_affordable
+from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, affordable_columns
 from dsml.joint.views import learn_view_weights
 from dsml.joint.weighting import log_class_weights
 
@@ -20,8 +20,10 @@ TRIAL_STANDARD_ERRORS = 1.0
 class Stack:
     """The scorers during training, with their terms on the held-out rows."""
 
-    def __init__(self, training: TrainingSet, rng: np.random.RandomState) -> None:
-        self.training, self.rng = training, rng
+    def __init__(
+        self, training: TrainingSet, widths: list[int], max_rank: int, rng: np.random.RandomState
+    ) -> None:
+        self.training, self.widths, self.max_rank, self.rng = training, widths, max_rank, rng
         self.scorers: list[Scorer] = []
         self.terms: list[np.ndarray] = []
         self.view_weights: np.ndarray | None = None
@@ -35,34 +37,42 @@ class Stack:
             axis=0,
         )
 
-    def add_defaults(self, max_rank: int, widths: list[int]) -> None:
+    def add_defaults(self) -> None:
         """Add the kernels, and the trees where they are worth their time."""
-        self.add("kernel", max_rank, widths)
-        if trees_are_affordable(self.training) and (
-            self.training.X.size <= MAX_CELLS_WITHOUT_TRIAL or self._trial_trees_help()
-        ):
-            self.add("trees", max_rank, widths)
+        self._add_kernels()
+        columns = affordable_columns(self.training, self.widths)
+        if not len(columns):
+            return
+        if self.training.X.size <= MAX_CELLS_WITHOUT_TRIAL or self._trial_trees_help(columns):
+            self._add_trees(columns)
 
-    def add(self, entry: Any, max_rank: int, widths: list[int]) -> None:
+    def add(self, entry: Any) -> None:
         """Train the scorers that an entry of `JointClassifier.estimators` stands for."""
-        scorers: list[Scorer]
         if not isinstance(entry, str):
-            scorers = [EstimatorScorer(entry)]
+            self._add(EstimatorScorer(entry))
         elif entry == "trees":
-            scorers = [TreeScorer("best"), TreeScorer("random")]
+            self._add_trees(None)
         else:
-            if len(widths) > 1:
-                self.view_weights = learn_view_weights(self.training, widths, self.rng)
-            scorers = [*kernel_scorers(self.training.X, max_rank, widths, self.view_weights)]
-        for scorer in scorers:
-            self.terms += self._train(scorer)
-        self.scorers += scorers
+            self._add_kernels()
 
     def combine(self) -> tuple[np.ndarray, float, np.ndarray]:
         """Return `JointClassifier`'s `weights_`, `unseen_penalty_` and `pair_offsets_`."""
         weights = self._fit_weights(self.terms)[0]
         offsets = combiner.pair_logits(self._class_weight_terms(), weights[-2:])[0]
         return weights[:-3], float(weights[-3]), offsets
+
+    def _add_kernels(self) -> None:
+        if len(self.widths) > 1:
+            self.view_weights = learn_view_weights(self.training, self.widths, self.rng)
+        self._add(*kernel_scorers(self.training.X, self.max_rank, self.widths, self.view_weights))
+
+    def _add_trees(self, columns: np.ndarray | None) -> None:
+        self._add(TreeScorer("best", columns), TreeScorer("random", columns))
+
+    def _add(self, *scorers: Scorer) -> None:
+        for scorer in scorers:
+            self.terms += self._train(scorer)
+        self.scorers += scorers
 
     def _train(self, scorer: Scorer) -> list[np.ndarray]:
         scores = scorer.fit(self.training, self.rng)
@@ -92,7 +102,7 @@ class Stack:
         codes, row_weights = self.training.codes[rows], self.training.weights[rows]
         return combiner.fit_weights(terms, priors, codes, row_weights)
 
-    def _trial_trees_help(self) -> bool:
-        trial = self._train(TreeScorer("best", trial=True))
+    def _trial_trees_help(self, columns: np.ndarray) -> bool:
+        trial = self._train(TreeScorer("best", columns, trial=True))
         gains = self._fit_weights(self.terms)[1] - self._fit_weights(self.terms + trial)[1]
         return bool(gains.mean() > TRIAL_STANDARD_ERRORS * gains.std() / len(gains) ** 0.5)

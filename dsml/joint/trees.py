@@ -9,11 +9,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from dsml.geometry import row_blocks
 from dsml.joint.partial import UNKNOWN
-from dsml.joint.training_set import TrainingSet
+from dsml.joint.training_set import NARROW_MAX_FEATURES, TrainingSet
 from dsml.learners import draw_seed
 
 N_TREES = 100
-TRIAL_TREES = 10
+TRIAL_TREES = 8
 # Time grows with rows × features, and the memory of a growing tree with rows × classes.
 MAX_CELLS = 300_000
 MAX_LEAF_CELLS = 1_000_000
@@ -23,8 +23,20 @@ MAX_CELLS_WITHOUT_TRIAL = 100_000
 BAG_SHARE = 0.7
 
 
-def trees_are_affordable(training: TrainingSet) -> bool:
-    return training.X.size <= MAX_CELLS and len(training.X) * training.sizes[2] <= MAX_LEAF_CELLS
+def affordable_columns(training: TrainingSet, widths: list[int]) -> np.ndarray:
+    """Return the columns to grow trees on: all if the table is small, else those of narrow views.
+
+    So a few table columns beside a network's thousands still get trees. The result may be empty.
+    """
+    n_rows, n_columns = training.X.shape
+    if n_rows * training.sizes[2] > MAX_LEAF_CELLS:
+        return np.arange(0)
+    if training.X.size <= MAX_CELLS:
+        return np.arange(n_columns)
+    order = np.argsort(widths, kind="stable")
+    ascending = np.array(widths)[order]
+    chosen = order[(ascending < NARROW_MAX_FEATURES) & (np.cumsum(ascending) * n_rows <= MAX_CELLS)]
+    return np.flatnonzero(np.repeat(np.isin(np.arange(len(widths)), chosen), widths))
 
 
 @dataclass
@@ -79,16 +91,22 @@ class Forest:
 class TreeScorer:
     """Random forests. `splitter` is "best" for sharp thresholds or "random" for smooth ones.
 
-    A `trial` scorer grows only a few trees, to find out cheaply whether trees help at all.
+    The trees see only `columns`, if given. A `trial` scorer grows just a few trees, to find out
+    cheaply whether trees help at all.
     """
 
-    def __init__(self, splitter: str, *, trial: bool = False) -> None:
-        self.splitter, self.trial = splitter, trial
+    columns: np.ndarray | None = None  # the default for models saved by an earlier release
+
+    def __init__(
+        self, splitter: str, columns: np.ndarray | None = None, *, trial: bool = False
+    ) -> None:
+        self.splitter, self.columns, self.trial = splitter, columns, trial
 
     def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
         # Trees work in float32. Standardising first keeps a large offset from costing digits.
-        self.origin = training.X.mean(axis=0, dtype=np.float64)
-        spread = training.X.std(axis=0, dtype=np.float64)
+        X = self._own_columns(training.X)
+        self.origin = X.mean(axis=0, dtype=np.float64)
+        spread = X.std(axis=0, dtype=np.float64)
         self.spread = np.where(spread > 0, spread, 1)
         X, rows = self._scaled(training.X), training.held_out_rows
         self.forests, held_out = [], []
@@ -114,8 +132,11 @@ class TreeScorer:
     def evidence(self, scores: np.ndarray) -> np.ndarray:
         return np.log(scores + 0.01)
 
+    def _own_columns(self, X: np.ndarray) -> np.ndarray:
+        return X if self.columns is None else X[:, self.columns]
+
     def _scaled(self, X: np.ndarray) -> np.ndarray:
-        return ((X - self.origin) / self.spread).astype(np.float32)
+        return ((self._own_columns(X) - self.origin) / self.spread).astype(np.float32)
 
     def _grow(
         self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray, rng: np.random.RandomState

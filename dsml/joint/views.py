@@ -84,7 +84,7 @@ class HeldOutError:
             residuals[group] = linalg.lu_solve(block, dual[group], check_finite=False)
             adjoint[group] = linalg.lu_solve(block, residuals[group], check_finite=False)
             spread[group] = adjoint[group] @ residuals[group].T @ inverse[group]
-        by_kernel = 2 * (inverse @ spread - inverse @ adjoint @ dual.T)
+        by_kernel = 2 * (inverse.astype(dtype) @ spread.astype(dtype) - inverse @ adjoint @ dual.T)
         by_weight = -np.tensordot(self.distances, (by_kernel * kernel).astype(dtype), axes=2)
         return float((residuals**2).sum()), np.append(by_weight, np.trace(by_kernel))
 
