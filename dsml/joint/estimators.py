@@ -48,7 +48,8 @@ class EstimatorScorer:
         for codes in training.targets:
             learner = BaseLearner(self.estimator, rng)
             if (rows := chosen & (codes != UNKNOWN)).any():
-                learner.fit(training.X[rows], codes[rows])
+                weights = training.weights[rows] if np.ptp(training.weights) else None
+                learner.fit(training.X[rows], codes[rows], weights)
             else:  # every known label is in the tested fold, so the learner can only be constant
                 learner.fit(training.X[:1], np.zeros(1, dtype=np.intp))
             self.learners.append(learner)

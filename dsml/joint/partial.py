@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dsml.labels import encode_labels, label_columns
-from dsml.labels import is_missing as is_missing
+from dsml.labels import encode_labels, is_missing, label_columns
 
 # The code of a label that is not known.
 UNKNOWN = -1

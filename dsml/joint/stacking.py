@@ -27,6 +27,7 @@ class Stack:
         self.scorers: list[Scorer] = []
         self.terms: list[np.ndarray] = []
         self.view_weights: np.ndarray | None = None
+        self._fitted: tuple[np.ndarray, np.ndarray] | None = None
         codes, sizes = training.codes, (training.sizes[0], training.sizes[1])
         counts = count_pairs(codes, sizes)
         self.seen_pairs = np.flatnonzero(counts)
@@ -57,7 +58,7 @@ class Stack:
 
     def combine(self) -> tuple[np.ndarray, float, np.ndarray]:
         """Return `JointClassifier`'s `weights_`, `unseen_penalty_` and `pair_offsets_`."""
-        weights = self._fit_weights(self.terms)[0]
+        weights = self._current_fit()[0]
         offsets = combiner.pair_logits(self._class_weight_terms(), weights[-2:])[0]
         return weights[:-3], float(weights[-3]), offsets
 
@@ -73,6 +74,11 @@ class Stack:
         for scorer in scorers:
             self.terms += self._train(scorer)
         self.scorers += scorers
+        self._fitted = None
+
+    def _current_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        self._fitted = self._fitted or self._fit_weights(self.terms)
+        return self._fitted
 
     def _train(self, scorer: Scorer) -> list[np.ndarray]:
         scores = scorer.fit(self.training, self.rng)
@@ -104,5 +110,5 @@ class Stack:
 
     def _trial_trees_help(self, columns: np.ndarray) -> bool:
         trial = self._train(TreeScorer("best", columns, trial=True))
-        gains = self._fit_weights(self.terms)[1] - self._fit_weights(self.terms + trial)[1]
+        gains = self._current_fit()[1] - self._fit_weights(self.terms + trial)[1]
         return bool(gains.mean() > TRIAL_STANDARD_ERRORS * gains.std() / len(gains) ** 0.5)

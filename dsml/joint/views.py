@@ -100,9 +100,11 @@ def _minimize(error: HeldOutError) -> np.ndarray:
         value, gradient = error(parameters)
         value += 1e-9
         loss = n_rows / 2 * np.log(value) + prices @ parameters + SHRINKAGE / 2 * drift @ drift
-        return loss, (n_rows / 2 * gradient / value + prices) * parameters + SHRINKAGE * drift
+        slope = (n_rows / 2 * gradient / value + prices) * parameters + SHRINKAGE * drift
+        # L-BFGS-B's first step is as long as the gradient, so bring that to about one.
+        return loss * 80 / n_rows, slope * 80 / n_rows
 
     bounds = [(-12.0, np.log(4))] * n_views + [(np.log(1e-3), np.log(10))]
-    options = {"maxfun": MAX_STEPS}
+    options = {"maxfun": MAX_STEPS, "gtol": 0.02}
     result = minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
     return np.exp(result.x[:-1])
