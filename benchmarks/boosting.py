@@ -1,30 +1,49 @@
-"""DSML against the plain version."""
+"""DSML against the same algorithm built from plain library calls."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from benchmarks import inputs
-from benchmarks.measure import Measured, call, print_table
+from benchmarks.measure import call, print_table
 from benchmarks.plain_dsml import PlainRBFNetwork
 from dsml import DSMLClassifier
 
+N_TRAIN, N_PREDICT = 1800, 2000
+CONTENDERS = {
+    "plain": DSMLClassifier(PlainRBFNetwork(), random_state=0),
+    "dsml": DSMLClassifier(random_state=0),
+}
 
-def _rows(load: Callable[[int], inputs.Split], arguments: Sequence[int]) -> Iterator[list[str]]:
+
+def _fit_and_predict_cars(estimator: Any) -> tuple[float, float]:
+    """Of the 2,000 predicted rows, only the 247 that are not training rows are scored."""
+    X_train, y_train, X_test, y_test = inputs.cars()
+    order = np.random.default_rng(0).permutation(len(X_train) + len(X_test))
+    X, y = np.vstack([X_train, X_test])[order], np.vstack([y_train, y_test])[order]
+    started = time.perf_counter()
+    predicted = estimator.fit(X[:N_TRAIN], y[:N_TRAIN]).predict(X[-N_PREDICT:])
+    seconds = time.perf_counter() - started
+    n_unseen = len(X) - N_TRAIN
+    return seconds, float((predicted[-n_unseen:] == y[N_TRAIN:]).all(axis=1).mean())
+
+
+def _fit_generated(estimator: Any) -> tuple[float, float]:
+    return inputs.fit_and_score(estimator, inputs.generated, 18_556)
+
+
+def _rows(task: Callable[[Any], tuple[float, float]]) -> Iterator[list[str]]:
     baseline = None
-    for name, learner in (("plain", PlainRBFNetwork()), ("dsml", None)):
-        runs = [
-            call(inputs.fit_and_score, DSMLClassifier(learner, random_state=0), load, a)
-            for a in arguments
-        ]
-        mean = Measured(*np.mean([(r.seconds, r.gigabytes, r.value) for r in runs], axis=0))
-        baseline = baseline or mean
-        yield [name, *mean.cells(baseline), f"{mean.value:.3f}"]
+    for name, estimator in CONTENDERS.items():
+        result = call(task, estimator)
+        baseline = baseline or result
+        yield [name, *result.cells(baseline), f"{result.value:.3f}"]
 
 
 def run() -> None:
-    header = ["", "Seconds per fit", "Speed", "Peak GB", "Accuracy"]
-    print_table(
-        "DSML on the cars, 1,638 × 4,096, mean of 5 folds", header, _rows(inputs.cars, range(5))
-    )
-    print_table("DSML on 18,556 × 512 generated rows", header, _rows(inputs.generated, [18_556]))
+    header = ["", "Seconds", "Speed", "Peak GB", "Accuracy"]
+    title = "DSML on the cars: fitting 1,800 × 4,096, then predicting 2,000 rows"
+    print_table(title, header, _rows(_fit_and_predict_cars))
+    print_table("DSML: fitting 18,556 × 512 generated rows", header, _rows(_fit_generated))

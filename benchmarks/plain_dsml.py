@@ -1,4 +1,4 @@
-"""The baseline of DSML's speed: the same algorithm, built from library calls."""
+"""The baseline for DSML's speed: its RBF network, written with plain library calls."""
 
 from math import ceil
 from typing import Any
