@@ -7,6 +7,8 @@ stages:
   link:
     desc: Point at the installed code, so that DVC sees edits and upgrades
     cmd: dsml stage link
+    # Only running dsml can show which installation is on the PATH.
+    always_changed: true
     outs:
       - .dsml/code: {cache: false}
 

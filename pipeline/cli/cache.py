@@ -1,5 +1,6 @@
 """`dsml cache`."""
 
+import shutil
 from typing import Annotated
 
 import typer
@@ -19,10 +20,11 @@ def _without_subcommand(context: typer.Context) -> None:
 @app.command()
 def info() -> None:
     """Show where the cache is and what it holds."""
-    from pipeline.features.cache import cache_root, shelves
+    from pipeline.features.cache import cache_folders, cache_root
 
     rows = [
-        [s.extractor, s.folder.name, f"{s.n_files:,}", f"{s.n_bytes / 1e6:,.1f}"] for s in shelves()
+        [s.extractor, s.path.name, f"{s.n_files:,}", f"{s.n_bytes / 1e6:,.1f}"]
+        for s in cache_folders()
     ]
     print(cache_root())
     show_table("", ["Extractor", "Key", "Files", "MB"], rows)
@@ -33,13 +35,13 @@ def clear(
     extractor: Annotated[str | None, typer.Argument(help="A name or key; by default, all.")] = None,
 ) -> None:
     """Delete cached features."""
-    from pipeline.features.cache import remove, shelves
+    from pipeline.features.cache import cache_folders
 
-    found = shelves()
-    chosen = [shelf for shelf in found if extractor in (None, shelf.extractor, shelf.folder.name)]
+    found = cache_folders()
+    chosen = [cached for cached in found if extractor in (None, cached.extractor, cached.path.name)]
     if extractor and not chosen:
         hint = suggestion(extractor, [s.extractor for s in found])
         raise UserError(f"Nothing is cached for {extractor!r}. {hint}")
-    for shelf in chosen:
-        remove(shelf)
-    say(f"Removed the features of {sum(shelf.n_files for shelf in chosen):,} file(s).")
+    for cached in chosen:
+        shutil.rmtree(cached.path)
+    say(f"Removed the features of {sum(cached.n_files for cached in chosen):,} file(s).")

@@ -1,20 +1,19 @@
 """The per-file feature cache.
 
-An entry is one small file, named after the content's hash, in a folder per extractor. It is
-renamed into place and carries a checksum, so kills, full disks and parallel runs need no lock.
+Each extractor has a folder. An entry is one small file there, named after the hash of the media
+file. Entries are written atomically and carry a checksum, so no lock is needed: a killed run, a
+full disk or a second run at the same time cannot leave a wrong entry.
 """
 
 import hashlib
 import json
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pipeline.code import logic_digest, needed_files
 from pipeline.features.extractors.base import Extractor
 from pipeline.utils import environment
 from pipeline.utils.console import warn
@@ -24,14 +23,6 @@ FORMAT_VERSION = 1
 KEY_LENGTH = 16
 _CHECKSUM_BYTES = 16
 _DESCRIPTION = "extractor.json"
-_NUMERIC_CODE = ("pipeline.features.extractors", "pipeline.readers")
-# These say where files and weights are and where to compute, which changes no number.
-_PLUMBING = (
-    "pipeline.features.extractors.base",
-    "pipeline.features.extractors.neural",
-    "pipeline.features.extractors.weights",
-    "pipeline.readers.media",
-)
 
 
 @dataclass
@@ -41,10 +32,10 @@ class Entry:
 
 
 @dataclass
-class Shelf:
+class CacheFolder:
     """What the cache holds for one extractor."""
 
-    folder: Path
+    path: Path
     extractor: str
     n_files: int
     n_bytes: int
@@ -55,10 +46,7 @@ def cache_root() -> Path:
 
 
 def extractor_key(extractor: Extractor) -> str:
-    """The code counts too, so that an edited or upgraded extractor never serves old numbers."""
-    files = needed_files([type(extractor).__module__], ignore=_PLUMBING)
-    code = logic_digest(file for module, file in files.items() if module.startswith(_NUMERIC_CODE))
-    return json_sha256([extractor.identity(), code])[:KEY_LENGTH]
+    return json_sha256(extractor.identity())[:KEY_LENGTH]
 
 
 class FeatureCache:
@@ -67,10 +55,15 @@ class FeatureCache:
         self._folder = cache_root() / self.key
         self._description = {"extractor": extractor.name, "identity": extractor.identity()}
         self._described = False
-        self._writable = True
+        self.why_unused = extractor.why_not_cached()
+        self._writable = not self.why_unused
+        if self.why_unused:
+            warn(f"the features of {extractor.name} are not cached: {self.why_unused}.")
 
     def get(self, sha256: str) -> Entry | None:
         """A damaged entry counts as absent, and is then written anew."""
+        if self.why_unused:
+            return None
         try:
             stored = self._path(sha256).read_bytes()
         except OSError:
@@ -107,7 +100,7 @@ class FeatureCache:
         return hashlib.sha256((self.key + sha256).encode() + content).digest()[:_CHECKSUM_BYTES]
 
 
-def shelves() -> list[Shelf]:
+def cache_folders() -> list[CacheFolder]:
     found = []
     for folder in sorted(cache_root().glob("*")):
         if re.fullmatch(f"[0-9a-f]{{{KEY_LENGTH}}}", folder.name):
@@ -116,9 +109,5 @@ def shelves() -> list[Shelf]:
             except (OSError, ValueError, KeyError, TypeError):
                 name = "unknown"
             sizes = [file.stat().st_size for file in folder.glob("??/[0-9a-f]*")]
-            found.append(Shelf(folder, name, len(sizes), sum(sizes)))
+            found.append(CacheFolder(folder, name, len(sizes), sum(sizes)))
     return found
-
-
-def remove(shelf: Shelf) -> None:
-    shutil.rmtree(shelf.folder)

@@ -1,4 +1,4 @@
-"""Features for many files: from the cache where possible, with memory that does not grow."""
+"""Features for many files: from the cache where possible, and without holding them in memory."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,10 +13,13 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.features.cache import Entry, FeatureCache
 from pipeline.features.extractors.base import Extractor
-from pipeline.features.shards import Shard, compute_shard, loaded_extractor
+from pipeline.features.shards import Shard, compute_files, compute_shard, loaded_extractor
 from pipeline.utils.console import progress, warn
 from pipeline.utils.files import file_sha256
 from pipeline.utils.parallel import run_tasks
+
+# How often a file is read if it changes each time.
+ATTEMPTS = 3
 
 
 @dataclass
@@ -74,12 +77,19 @@ class Extraction:
 def extract_files(
     extractor: Extractor, files: Mapping[str, Path], scratch: IO[bytes]
 ) -> Extraction:
-    """`files` maps ids to paths. Each distinct content is computed once, at most."""
-    result, cache = Extraction(scratch), FeatureCache(extractor)
-    missing = _take_cached(result, cache, files)
-    failures = _compute(result, cache, extractor, missing) if missing else {}
-    result.skipped |= {id_: failures[sha] for id_, sha in result.hashes.items() if sha in failures}
-    result.hashes = {id_: sha for id_, sha in result.hashes.items() if sha not in failures}
+    """`files` maps ids to paths. Files with the same content are computed only once."""
+    result, cache, waiting = Extraction(scratch), FeatureCache(extractor), files
+    for _ in range(ATTEMPTS):
+        missing = _take_cached(result, cache, waiting)
+        failures = _compute(result, cache, extractor, missing) if missing else {}
+        failed = {id_: failures[sha] for id_, sha in result.hashes.items() if sha in failures}
+        result.skipped |= {id_: reason for id_, reason in failed.items() if reason is not None}
+        result.hashes = {id_: sha for id_, sha in result.hashes.items() if id_ not in failed}
+        waiting = {id_: files[id_] for id_, reason in failed.items() if reason is None}
+        if not waiting:
+            break
+    result.skipped |= dict.fromkeys(waiting, "it kept changing while it was read")
+    result.hashes = {id_: result.hashes[id_] for id_ in files if id_ in result.hashes}
     result.warn_about_audio()
     return result
 
@@ -95,7 +105,7 @@ def _take_cached(
     result: Extraction, cache: FeatureCache, files: Mapping[str, Path]
 ) -> dict[str, Path]:
     """Hash every file; return a path for each content that the cache lacks."""
-    missing, seen = {}, set()
+    missing, seen = {}, set(result.hashes.values())
     with progress("reading", len(files)) as advance:
         for id_, path in files.items():
             advance(1)
@@ -115,21 +125,25 @@ def _take_cached(
 
 def _compute(
     result: Extraction, cache: FeatureCache, extractor: Extractor, missing: dict[str, Path]
-) -> dict[str, str]:
-    """Return the reasons for failures, by hash."""
-    settings, paths, hashes = extractor.settings(), list(missing.values()), iter(missing)
-    worker = loaded_extractor(settings, cache.key)
+) -> dict[str, str | None]:
+    """Return the reason for each hash that failed; None if the file no longer has that hash."""
+    settings, files, hashes = extractor.settings(), list(missing.items()), iter(missing)
+    worker = extractor if cache.why_unused else loaded_extractor(settings, cache.key)
     size = worker.shard_size()
-    shards = [Shard(settings, cache.key, paths[s : s + size]) for s in range(0, len(paths), size)]
+    shards = [Shard(settings, cache.key, files[s : s + size]) for s in range(0, len(files), size)]
+    if cache.why_unused:  # only this process has the code
+        computed = (compute_files(extractor, shard.files) for shard in shards)
+    else:
+        computed = run_tasks(compute_shard, shards, extractor.runs_in)
     failures = {}
     try:
         with (
-            progress(extractor.name, len(paths)) as advance,
-            closing(run_tasks(compute_shard, shards, extractor.runs_in)) as finished,
+            progress(extractor.name, len(files)) as advance,
+            closing(computed) as finished,
         ):
             for outcomes in finished:
                 for outcome, sha256 in zip(outcomes, hashes, strict=False):
-                    if isinstance(outcome, str):
+                    if not isinstance(outcome, Entry):
                         failures[sha256] = outcome
                     else:
                         result.add(sha256, outcome)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -12,7 +13,7 @@ from pipeline.features.extractors.registry import make_extractor
 from pipeline.formats.features import check_replaceable, write_features
 from pipeline.readers.media import find_items
 from pipeline.utils.console import say, warn
-from pipeline.utils.files import atomic_folder
+from pipeline.utils.files import atomic_folder, file_sha256
 
 
 def extract_to_folder(
@@ -31,6 +32,12 @@ def extract_to_folder(
             _from_media(path, settings, folder, max_lost)
 
 
+def layer_ranges(widths: dict[str, int]) -> list[dict[str, Any]]:
+    """For meta.json: each layer's name, its first column, and the column after its last."""
+    layers = zip(widths.items(), accumulate(widths.values()), strict=True)
+    return [{"name": name, "start": stop - width, "stop": stop} for (name, width), stop in layers]
+
+
 def _from_media(path: Path, settings: dict[str, Any], folder: Path, max_lost: float) -> None:
     extractor = make_extractor(settings)
     files = find_items(path, extractor.suffixes)
@@ -45,6 +52,8 @@ def _from_media(path: Path, settings: dict[str, Any], folder: Path, max_lost: fl
             "settings": extractor.settings(),
             "identity": extractor.identity(),
             "columns": extractor.columns(result.width),
+            "layers": layer_ranges(extractor.layers(result.width)),
+            "suffixes": extractor.suffixes,
         }
         write_features(folder, result.rows(), result.dtype, result.hashes, result.skipped, meta)
     if result.skipped:
@@ -64,7 +73,7 @@ def _from_table(
 ) -> None:
     from pipeline.features.extractors.table import read_table_features, table_options
 
-    options = table_options(settings)
+    options, table_sha256 = table_options(settings), file_sha256(path) if path.is_file() else None
     found = read_table_features(path, settings, label_columns)
     hashes = {
         id_: hashlib.sha256(row.tobytes()).hexdigest()
@@ -77,6 +86,8 @@ def _from_table(
         "settings": {"extractor": "table", **options.model_dump()},
         "identity": {"kind": "table"},
         "columns": found.columns,
+        "layers": layer_ranges({"columns": len(found.columns)}),
+        "table_sha256": table_sha256,
     }
     write_features(folder, found.values, found.values.dtype, hashes, {}, meta)
     say(f"{path}: {len(hashes):,} × {len(found.columns)} features.")

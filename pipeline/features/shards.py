@@ -12,6 +12,7 @@ from pipeline.features.cache import Entry, extractor_key
 from pipeline.features.extractors.base import Extractor, Prepared
 from pipeline.features.extractors.registry import make_extractor
 from pipeline.readers.media import NEEDS_CONVERSION
+from pipeline.utils.files import file_sha256, file_state
 
 MAX_LOADED = 2
 
@@ -23,7 +24,11 @@ _lock = threading.Lock()
 class Shard:
     settings: dict[str, Any]
     key: str
-    paths: list[Path]
+    files: list[tuple[str, Path]]  # each with the hash that it had when it was listed
+
+
+# A file's features, the reason that it has none, or None if its content has changed.
+Outcome = Entry | str | None
 
 
 def loaded_extractor(settings: dict[str, Any], key: str) -> Extractor:
@@ -32,7 +37,7 @@ def loaded_extractor(settings: dict[str, Any], key: str) -> Extractor:
     with _lock:
         if slot not in _loaded:
             extractor = make_extractor(settings)
-            if extractor_key(extractor) != key:
+            if extractor_key(extractor) != key or extractor.why_not_cached():
                 raise UserError(
                     f"A worker has other code or weights for {extractor.name}. Install the same "
                     "release everywhere, and restart the workers."
@@ -43,13 +48,26 @@ def loaded_extractor(settings: dict[str, Any], key: str) -> Extractor:
         return _loaded[slot]
 
 
-def compute_shard(shard: Shard) -> list[Entry | str]:
-    """Return each file's features, or the reason that it has none."""
-    extractor = loaded_extractor(shard.settings, shard.key)
-    prepared = [_prepare(extractor, path) for path in shard.paths]
+def compute_shard(shard: Shard) -> list[Outcome]:
+    return compute_files(loaded_extractor(shard.settings, shard.key), shard.files)
+
+
+def compute_files(extractor: Extractor, files: list[tuple[str, Path]]) -> list[Outcome]:
+    prepared = [_prepare_if_unchanged(extractor, sha256, path) for sha256, path in files]
     inputs = [item.data for item in prepared if isinstance(item, Prepared)]
     rows = iter(extractor.compute(inputs) if inputs else ())
-    return [item if isinstance(item, str) else _entry(next(rows), item) for item in prepared]
+    return [_entry(next(rows), item) if isinstance(item, Prepared) else item for item in prepared]
+
+
+def _prepare_if_unchanged(extractor: Extractor, sha256: str, path: Path) -> Prepared | str | None:
+    """The row is cached under `sha256`, so the decoded bytes must have that hash.
+
+    The file is hashed again rather than held in memory, because a recording may take gigabytes.
+    """
+    before = file_state(path)
+    prepared = _prepare(extractor, path)
+    is_same = path.exists() and file_sha256(path) == sha256 and file_state(path) == before
+    return prepared if is_same else None
 
 
 def _prepare(extractor: Extractor, path: Path) -> Prepared | str:

@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.errors import UserError, suggestion
 from pipeline.utils.imports import call_user_code, load_object
 
-# By import path, so that DVC re-runs only the methods whose code changed.
+# Import paths, so that a stage imports only the method that it runs.
 METHODS = {
     "dsml": "dsml.boosting:DSMLClassifier",
     "independent": "dsml.decomposition:IndependentClassifier",
@@ -25,9 +25,10 @@ BASE_LEARNERS = {
     "extra_trees": "sklearn.ensemble:ExtraTreesClassifier",
     "gradient_boosting": "sklearn.ensemble:HistGradientBoostingClassifier",
 }
-# The others take features as given, as in the paper; these two do not learn from unscaled ones.
+# These two cannot learn from unscaled features. The others take them as given, as in the paper.
 STANDARDISED_BY_DEFAULT = ("bpmll", "ranksvm")
-# Not imported, or an edit of the joint model would re-run every method.
+# The keys of a block that are not arguments of the estimator.
+_OUR_KEYS = ("method", "scaling", "depends")
 _JOINT_SCORERS = ("kernel", "trees")
 
 
@@ -38,7 +39,7 @@ def scaling_of(settings: dict[str, Any]) -> str:
 
 
 def make_estimator(settings: dict[str, Any], seed: int) -> Any:
-    options = {key: value for key, value in settings.items() if key not in ("method", "scaling")}
+    options = {key: value for key, value in settings.items() if key not in _OUR_KEYS}
     if options.get("estimator") is not None:
         options["estimator"] = _construct(*_learner(options["estimator"]))
     if isinstance(options.get("estimators"), list):

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_vali
 
 from pipeline.errors import UserError, suggestion
 from pipeline.params.base import StrictModel
-from pipeline.params.labels import Labels
+from pipeline.params.labels import Labels, find_tables
 
 DEFAULT_MAX_LOST = 0.2
 
@@ -35,6 +35,7 @@ class Source(StrictModel):
     max_gb: float = Field(200, gt=0)
     generate: Literal["glyphs", "voices"] | None = None
     per_pair: PositiveInt = 30
+    depends: list[str] = Field(default_factory=list)  # the files that `select` reads
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -58,16 +59,16 @@ class Method(StrictModel):
 
     method: str | None = None
     scaling: Scaling | None = None
+    depends: list[str] | None = None  # the files that a user's own estimator reads
 
     def settings(self) -> dict[str, Any]:
-        return self.model_dump(include={"method", "scaling"}, exclude_none=True) | (
-            self.model_extra or {}
-        )
+        given = self.model_dump(include={"method", "scaling", "depends"}, exclude_none=True)
+        return given | (self.model_extra or {})
 
 
 class Dataset(StrictModel):
     path: str = Field(min_length=1)
-    features: Features
+    features: Features  # the first view, if params.yaml lists several
     labels: Labels
     max_lost: float = Field(DEFAULT_MAX_LOST, ge=0, le=1)
     scaling: Scaling | None = None
@@ -75,6 +76,28 @@ class Dataset(StrictModel):
     train: str = "joint"
     description: str = ""
     published: Literal["calligrapher_font", "brand_type", "frequency_gender"] | None = None
+    only: list[str] | None = None
+    other_views: list[Features] = Field(default_factory=list)  # the rest of that list
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_views(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and isinstance(views := data.get("features"), list)):
+            return data
+        if not views:
+            raise ValueError("features is an empty list. Name at least one extractor.")
+        first, *others = ({"extractor": v} if isinstance(v, str) else v for v in views)
+        return data | {"features": first, "other_views": others}
+
+    @model_validator(mode="after")
+    def _media_come_first(self) -> Self:
+        if self.is_table and self.other_views:
+            raise ValueError("a list of features must start with an extractor of images or audio.")
+        return self
+
+    @property
+    def views(self) -> list[Features]:
+        return [self.features, *self.other_views]
 
     @property
     def is_table(self) -> bool:
@@ -82,17 +105,17 @@ class Dataset(StrictModel):
 
     @property
     def folder(self) -> Path:
-        """What label tables are relative to."""
+        """The folder that the names of tables are relative to."""
         return Path(self.path).parent if self.is_table else Path(self.path)
 
     def label_tables(self) -> list[Path]:
-        names = (self.labels.table, self.labels.join.table if self.labels.join else None)
-        return [path for name in names if name for path in self.tables_named(name)]
+        return self.labels.table_paths(self.folder)
 
-    def tables_named(self, name: str) -> list[Path]:
-        """A `*` names several tables inside the folder, as in `*/metadata.csv`."""
-        is_pattern = "*" in name and not Path(name).is_absolute() and ".." not in Path(name).parts
-        return (sorted(self.folder.glob(name)) if is_pattern else []) or [self.folder / name]
+    def view_tables(self) -> list[Path]:
+        """The tables of extra columns among the views."""
+        tables = [view for view in self.other_views if view.extractor == "table"]
+        names = filter(None, (getattr(view, "table", None) for view in tables))
+        return [path for name in names for path in find_tables(self.folder, str(name))]
 
 
 class Evaluation(StrictModel):
@@ -126,6 +149,8 @@ class Params(StrictModel):
         for name, dataset in self.datasets.items():
             known = [*self.methods, dataset.train]
             references += [(f"datasets.{name}.methods", key, known) for key in dataset.methods]
+            listed = list(self.methods)
+            references += [(f"datasets.{name}.only", key, listed) for key in dataset.only or ()]
         for place, name, known in references:
             if name not in known:
                 raise ValueError(f"{place}: {name!r} is not listed. {suggestion(name, known)}")
@@ -138,8 +163,12 @@ class Params(StrictModel):
             )
         return self.datasets[name]
 
+    def evaluated_methods(self, dataset_name: str) -> list[str]:
+        only = self.dataset(dataset_name).only
+        return [name for name in self.methods if only is None or name in only]
+
     def method_settings(self, dataset_name: str, name: str) -> dict[str, Any]:
-        """A method's block, overlaid with what the data set says for all methods and for it."""
+        """A method's block, overridden by the data set's `scaling` and then by its `methods`."""
         dataset = self.dataset(dataset_name)
         layers = [
             self.methods.get(name),

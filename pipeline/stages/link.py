@@ -1,7 +1,8 @@
-"""Point the workspace at the installed code."""
+"""Renew the links through which DVC watches the installed code and the user's own files."""
 
-from pipeline.workspace.links import link_code
+from pipeline.workspace.links import discard_plan_if_links_broke, link_code
 
 
 def run() -> None:
     link_code()
+    discard_plan_if_links_broke()

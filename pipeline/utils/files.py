@@ -11,8 +11,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-import psutil
-
+_TEXT_SUFFIXES = {".py", ".csv", ".tsv", ".txt", ".json", ".jsonl", ".yaml", ".html", ".css", ".js"}
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "__pycache__"}
 
 
@@ -22,7 +21,7 @@ def is_clutter(name: str) -> bool:
 
 
 def list_files(folder: Path) -> list[str]:
-    """Sorted paths below `folder`, with `/`. Links are followed, except into a loop."""
+    """The sorted paths below `folder`, written with `/`. Links are followed unless they loop."""
 
     def walk(directory: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]:
         real = os.path.realpath(directory)
@@ -44,11 +43,24 @@ def is_within(path: Path, folder: Path) -> bool:
 
 
 def file_sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(2**18):
-            digest.update(block)
-    return digest.hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_sha256(path: Path) -> str:
+    """As `file_sha256`, but a text file has the same hash after git has changed its line ends."""
+    if path.suffix.lower() not in _TEXT_SUFFIXES:
+        return file_sha256(path)
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
+def file_state(path: Path) -> tuple[int, ...] | None:
+    """A value that changes whenever the file is written or replaced; None if it is missing."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def json_sha256(value: Any) -> str:
@@ -90,6 +102,8 @@ def atomic_folder(target: Path) -> Iterator[Path]:
 
 def _remove_abandoned(target: Path) -> None:
     """A run that was killed could not clear up its partial folder."""
+    import psutil
+
     for folder in target.parent.glob(".part-*"):
         found = re.fullmatch(r"\.part-(\d+)-[0-9a-f]{8}-(.+)", folder.name)
         if found and found[2] == target.name and not psutil.pid_exists(int(found[1])):
@@ -98,7 +112,7 @@ def _remove_abandoned(target: Path) -> None:
 
 def write_text(target: Path, text: str) -> None:
     with atomic_file(target) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", newline="\n")
 
 
 def write_json(target: Path, value: Any) -> None:

@@ -1,15 +1,16 @@
-"""Users' own code, named by import path."""
+"""Importing the classes and functions that params.yaml names as `module:name`."""
 
-import ast
-import inspect
 import sys
-from collections.abc import Iterator
+import time
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
-from pipeline.code import imported_names
 from pipeline.errors import UserError
+
+# For each module that `load_object` imported: its spec, and the time before the import.
+_imported: dict[str, tuple[Any, float]] = {}
 
 
 def allow_imports_from(folder: Path) -> None:
@@ -20,6 +21,9 @@ def allow_imports_from(folder: Path) -> None:
 def load_object(import_path: str) -> Any:
     """Import `module:name` or `module.name`; the current folder is searched last."""
     allow_imports_from(Path.cwd())
+    before, started, setting = set(sys.modules), time.time(), sys.dont_write_bytecode
+    # Python would reuse the bytecode of a file that is edited again within the same second.
+    sys.dont_write_bytecode = setting or not import_path.startswith(("dsml.", "pipeline."))
     try:
         return resolve_name(import_path)
     except Exception as error:
@@ -27,46 +31,19 @@ def load_object(import_path: str) -> Any:
             f"Cannot import {import_path!r}: {type(error).__name__}: {error}. Write it as "
             "module:name, with the module installed or in the workspace."
         ) from error
+    finally:
+        sys.dont_write_bytecode = setting
+        for name in set(sys.modules) - before:
+            _imported[name] = getattr(sys.modules.get(name), "__spec__", None), started
 
 
-def source_files(import_path: str) -> list[Path]:
-    """The file that defines a user's own object, and those beside it that it imports."""
-    home = inspect.getmodule(load_object(import_path))
-    if home is None or not getattr(home, "__file__", None):
-        return []
-    folder, modules = Path(str(home.__file__)).parents[home.__name__.count(".")], [home]
-    for module in modules:
-        for other in map(inspect.getmodule, list(vars(module).values())):
-            file = Path(getattr(other, "__file__", None) or "")
-            is_own = file.is_relative_to(folder) and "site-packages" not in file.parts
-            if other and is_own and other not in modules:
-                modules.append(other)
-    files = [Path(str(module.__file__)) for module in modules]
-    # A constant does not say where it came from, so the import statements are followed too.
-    for file in files if "site-packages" not in folder.parts else ():
-        files += sorted(set(_imported_files(file, folder)) - set(files))
-    return files
+def imported_no_earlier_than(module: ModuleType) -> float:
+    """A time before Python read the module's file. For others' imports, the process's start."""
+    import psutil
 
-
-def _imported_files(file: Path, folder: Path) -> Iterator[Path]:
-    try:
-        syntax = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # compiled, or broken and reported when it is imported
-        return
-    for name in filter(None, imported_names(syntax, file.relative_to(folder).parts[:-1])):
-        place = folder
-        for part in name.split("."):  # importing a module runs its packages too
-            place /= part
-            yield from filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py"))
-
-
-def files_among(options: dict[str, Any]) -> list[Path]:
-    """Options that name a file, such as a checkpoint."""
-    return [
-        Path(v)
-        for v in options.values()
-        if isinstance(v, str) and len(v) < 255 and Path(v).is_file()
-    ]
+    spec, started = _imported.get(module.__name__, (None, None))
+    # importlib.reload gives a module a new spec.
+    return started if started and spec is module.__spec__ else psutil.Process().create_time()
 
 
 def call_user_code(import_path: str, *args: Any, **kwargs: Any) -> Any:

@@ -1,32 +1,50 @@
-"""Links through which DVC watches files outside the workspace, by paths that are not absolute."""
+"""Symbolic links through which DVC watches files that dvc.yaml cannot name."""
 
 import os
 import shutil
 from pathlib import Path
 
-from pipeline.code import PACKAGES, ROOT
 from pipeline.errors import examples
 from pipeline.utils.console import warn
-from pipeline.utils.files import write_text
+from pipeline.utils.files import is_within, list_files, write_text
 from pipeline.workspace import layout
+
+INSTALLED_IN = Path(__file__).resolve().parents[2]
+PACKAGES = ("dsml", "pipeline")
+_WATCHED = "watched"
+_LISTING = ".files"
 
 
 def link_code() -> None:
     """Point .dsml/code at the installation that is running."""
     write_text(layout.CODE / "README", "Links to the installed dsml. `dsml check` renews them.\n")
     for package in PACKAGES:
-        link, target = layout.CODE / package, ROOT / package
+        link, target = layout.CODE / package, INSTALLED_IN / package
         if not link.is_symlink() or link.resolve() != target:
-            _clear(link)
+            _remove(link)
             link.symlink_to(target, target_is_directory=True)
 
 
-def _clear(path: Path) -> None:
-    """Copying a workspace can turn a link into a folder."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+def watch(paths: list[Path], plan_folder: Path) -> None:
+    """Link `paths` into the plan stage's output, so that DVC plans again when one changes.
+
+    DVC does not look inside a linked folder, so a folder's link gets a list of its files.
+    """
+    for number, path in enumerate(dict.fromkeys(paths)):
+        link = plan_folder / _WATCHED / str(number) / path.resolve().name
+        link.parent.mkdir(parents=True)
+        # With a relative link, a copy of the workspace watches its own files.
+        moves_along = not path.is_absolute() or is_within(path, Path.cwd())
+        link.symlink_to(os.path.relpath(path.resolve(), link.parent) if moves_along else path)
+        if path.is_dir():
+            write_text(link.parent / _LISTING, repr(list_files(path)))
+
+
+def discard_plan_if_links_broke() -> None:
+    """`dvc commit` and `dvc exp save` replace links with copies, which never change."""
+    links = layout.PLAN.glob(f"{_WATCHED}/*/*")
+    if not all(_still_watches(link) for link in links if link.name != _LISTING):
+        shutil.rmtree(layout.PLAN)
 
 
 def warn_about_linked_folders(name: str, folder: Path) -> None:
@@ -36,3 +54,18 @@ def warn_about_linked_folders(name: str, folder: Path) -> None:
             f"{examples(linked)} is a link to a folder. Its files are read, but DVC does not see "
             f"them change. When they do, run `dvc repro --force --downstream extract@{name}`."
         )
+
+
+def _still_watches(link: Path) -> bool:
+    if not (link.is_symlink() and link.exists()):
+        return False
+    listing = link.with_name(_LISTING)
+    return link.is_file() or listing.read_text(encoding="utf-8") == repr(list_files(link))
+
+
+def _remove(path: Path) -> None:
+    """Copying a workspace can turn a link into a folder."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

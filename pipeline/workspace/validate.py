@@ -7,8 +7,10 @@ from pipeline.features.extractors.registry import check_settings
 from pipeline.models.registry import make_estimator
 from pipeline.params.load import at_key
 from pipeline.params.schema import Dataset, Params
+from pipeline.utils.console import warn
 from pipeline.utils.files import is_within
 from pipeline.utils.patterns import PathPattern
+from pipeline.views.columns import split_settings
 from pipeline.workspace import layout
 
 
@@ -35,10 +37,12 @@ def validate(params: Params) -> None:
 
 def _validate_dataset(params: Params, name: str, dataset: Dataset) -> None:
     with at_key(f"datasets.{name}.path"):
-        for path in (Path(dataset.path), *dataset.label_tables()):
+        for path in (Path(dataset.path), *dataset.label_tables(), *dataset.view_tables()):
             _validate_input(params, path)
     with at_key(f"datasets.{name}.features"):
         check_settings(dataset.features.model_dump())
+        for view in (view.model_dump() for view in dataset.other_views):
+            check_settings(split_settings(view)[2] if view["extractor"] == "table" else view)
     with at_key(f"datasets.{name}.labels"):
         if text := dataset.labels.pattern or dataset.labels.regex:
             PathPattern(text, regex=bool(dataset.labels.regex))
@@ -47,6 +51,16 @@ def _validate_dataset(params: Params, name: str, dataset: Dataset) -> None:
             f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")
         ):
             make_estimator(params.method_settings(name, method), 0)
+
+
+def warn_about_outdated_stages() -> None:
+    stages = Path("dvc.yaml")
+    if stages.exists() and b"always_changed" not in stages.read_bytes():
+        warn(
+            "with this dvc.yaml, DVC misses a new Python environment, and misses edits to your "
+            "own code and tables after `dvc commit` or `dvc exp save`. To mend that, add the line "
+            "`always_changed: true` to its `link` stage."
+        )
 
 
 def is_fetched(params: Params, path: Path) -> bool:
@@ -65,6 +79,11 @@ def _validate_input(params: Params, path: Path) -> None:
     if not path.exists() and not is_fetched(params, path):
         fetched = [str(layout.RAW / source) for source in params.sources]
         hint = suggestion(str(path), fetched) if fetched and is_within(path, layout.RAW) else ""
+        if ".dvc" in Path.cwd().parts:
+            hint = (
+                "A queued or temporary experiment runs in a copy of the workspace. Give the path "
+                "in full, or put the data under DVC with `dvc add`."
+            )
         raise UserError(
             f"{path} does not exist. {hint or 'Give it in full, or from the workspace.'}"
         )

@@ -53,6 +53,10 @@ class Extractor:
         """Return the variant of this extractor that a model with the stored `identity` needs."""
         return self
 
+    def why_not_cached(self) -> str | None:
+        """The cause and the remedy, if `identity` may not describe the code that is running."""
+        return None
+
     def settings(self) -> dict[str, Any]:
         """Return a `features` block that rebuilds this extractor from any working directory."""
         return {"extractor": self.name, **self.options.model_dump()}

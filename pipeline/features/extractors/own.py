@@ -1,4 +1,4 @@
-"""A user's own extractor: a function from a file's path to a vector, or a class of such."""
+"""A user's own extractor: a function from a file's path to a vector, or a callable class."""
 
 import inspect
 from functools import cached_property, partial
@@ -12,8 +12,9 @@ from pipeline.errors import UnusableFileError, UserError
 from pipeline.features.extractors.base import Extractor, Prepared
 from pipeline.params.base import StrictModel
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
-from pipeline.utils.files import file_sha256
-from pipeline.utils.imports import call_user_code, files_among, load_object, source_files
+from pipeline.utils.files import file_sha256, text_sha256
+from pipeline.utils.imports import call_user_code, load_object
+from pipeline.utils.own_code import declared_files, edited_since_import, files_among, source_files
 
 
 class OwnExtractor(Extractor):
@@ -24,38 +25,54 @@ class OwnExtractor(Extractor):
 
         suffixes: tuple[str, ...] = IMAGE_SUFFIXES + AUDIO_SUFFIXES
 
-    # The user's code may not be safe in threads, nor cheap to start in processes.
+    # The user's code may be unsafe in threads, and slow to start in processes.
     runs_in = "serial"
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         super().__init__(name, options)
         self.suffixes = tuple(suffix.lower() for suffix in self.options.suffixes)
+        self._arguments = dict(self.options.model_extra)
+        self._depends: list[str] = []
         target = load_object(name)
         try:
-            inspect.signature(target).bind(
-                *([] if inspect.isclass(target) else [Path()]), **self.preprocessing()
-            )
+            signature = inspect.signature(target)
+            # A function with an argument of this name keeps receiving it.
+            if "depends" not in signature.parameters:
+                self._depends = self._arguments.pop("depends", [])
+            signature.bind(*([] if inspect.isclass(target) else [Path()]), **self._arguments)
         except (TypeError, ValueError) as error:
             raise UserError(
                 f"{name} cannot be called with a path and these options: {error}."
             ) from None
+        if not isinstance(self._depends, list):
+            raise UserError(f"`depends` must be a list of paths, as in [{self._depends}].")
 
     def preprocessing(self) -> dict[str, Any]:
-        return dict(self.options.model_extra)
+        return dict(self._arguments)
 
     def identity(self) -> dict[str, Any]:
-        files = [*source_files(self.name), *files_among(self.preprocessing())]
-        return super().identity() | {
-            "import_path": self.name,
-            "source": list(map(file_sha256, files)),
-        }
+        hashes = {"source": list(map(text_sha256, self._files()))}
+        if self._depends:
+            hashes["depends"] = list(map(text_sha256, declared_files(self._depends)))
+        return super().identity() | {"import_path": self.name, **hashes}
 
     def changes_since(self, identity: dict[str, Any]) -> list[str]:
         changes = super().changes_since(identity)
-        # A model of format 1 may list only some of the source files.
-        if "source" in changes and set(identity["source"]) <= set(self.identity()["source"]):
+        # Models of formats 1 and 2 may list fewer files, and hashed them with their line ends.
+        now = {digest(file) for file in self._files() for digest in (text_sha256, file_sha256)}
+        if "source" in changes and set(identity["source"]) <= now:
             changes.remove("source")
         return changes
+
+    def why_not_cached(self) -> str | None:
+        if self.name.startswith("__main__"):
+            return "a script or notebook can redefine it at any time. Move it into a module"
+        if edited := edited_since_import(source_files(self.name)):
+            return f"{edited[0]} changed after Python may have imported it. Restart Python"
+        return None
+
+    def _files(self) -> list[Path]:
+        return [*source_files(self.name), *files_among(self._arguments)]
 
     def shard_size(self) -> int:
         return 8
@@ -64,8 +81,8 @@ class OwnExtractor(Extractor):
     def _function(self) -> Any:
         target = load_object(self.name)
         if inspect.isclass(target):
-            return call_user_code(self.name, **self.preprocessing())
-        return partial(target, **self.preprocessing())
+            return call_user_code(self.name, **self._arguments)
+        return partial(target, **self._arguments)
 
     def prepare(self, path: Path) -> Prepared:
         function = self._function

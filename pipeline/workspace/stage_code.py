@@ -1,0 +1,38 @@
+"""The code folders that each stage declares. An edit in one of them runs the stage again."""
+
+from functools import cache
+
+from pipeline.utils.files import json_sha256, list_files, text_sha256
+from pipeline.workspace.links import INSTALLED_IN
+
+_FITTING = ("dsml", "pipeline/models", "pipeline/formats")
+# No stage lists params/, whose effect is in the plan as settings, nor the folders that only
+# start the work: cli/, workspace/ and utils/.
+STAGE_FOLDERS = {
+    "fetch": ("pipeline/sources",),
+    "extract": (
+        *("pipeline/views", "pipeline/labels", "pipeline/features"),
+        *("pipeline/formats", "pipeline/readers"),
+    ),
+    "table": ("pipeline/labels", "pipeline/features", "pipeline/formats", "pipeline/readers"),
+    "audit": ("dsml", "pipeline/evaluation", "pipeline/formats"),
+    "evaluate": (*_FITTING, "pipeline/evaluation"),
+    "study": (*_FITTING, "pipeline/evaluation"),
+    "train": (*_FITTING, "pipeline/evaluation"),
+    "report": (*_FITTING, "pipeline/report", "pipeline/evaluation", "pipeline/readers"),
+}
+# Path patterns decide which files are fetched and how they are labelled.
+_FILES = {"fetch": ("pipeline/utils/patterns.py",), "table": ("pipeline/utils/patterns.py",)}
+
+
+def code_hashes(stage: str) -> dict[str, str]:
+    places = (f"pipeline/stages/{stage}.py", *STAGE_FOLDERS[stage], *_FILES.get(stage, ()))
+    return {place: _sha256(place) for place in places}
+
+
+@cache
+def _sha256(place: str) -> str:
+    path = INSTALLED_IN / place
+    if path.is_file():
+        return text_sha256(path)
+    return json_sha256({name: text_sha256(path / name) for name in list_files(path)})
