@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from pipeline.cli import add, cache, check, export, extract, init, predict, stage
+from pipeline.cli import add, cache, check, compare, export, extract, init, predict, stage
 from pipeline.errors import UserError
 from pipeline.utils.console import say, warn
 
@@ -25,6 +25,7 @@ app = typer.Typer(
 app.command()(init.init)
 app.command()(add.add)
 app.command()(check.check)
+app.command()(compare.compare)
 app.command()(extract.extract)
 app.command()(export.export)
 app.command()(predict.predict)

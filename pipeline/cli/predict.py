@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pipeline.cli.flags import Options
+from pipeline.errors import UserError
 
 
 def predict(
@@ -16,9 +17,23 @@ def predict(
         list[str] | None, Option(metavar="IMPORT_PATH", help="Own code that the model may use.")
     ] = None,
     options: Options = None,
+    precision: Annotated[
+        float | None, Option(help="Add `accepted`, for items that are right this often, as 0.95.")
+    ] = None,
+    top_k: Annotated[int, Option(min=1, help="Give this many of the likeliest pairs.")] = 1,
+    given: Annotated[
+        list[str] | None, Option(metavar="SET=LABEL", help="A label that is known, as a=Audi.")
+    ] = None,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="The extra columns, if the model has such a view.")
+    ] = None,
 ) -> None:
     """Give both labels, with probabilities, for new files or rows."""
-    from pipeline.workspace.options import parse_options
-    from pipeline.workspace.predict import predict_paths
+    from pipeline.workspace.options import parse_options, split_assignment
+    from pipeline.workspace.predict import open_model, predict_paths
 
-    predict_paths(name, paths, out, trust or [], parse_options(options))
+    if len(given or ()) > 1:
+        raise UserError("--given is repeated. Give one label of one set.")
+    known = dict(split_assignment("--given", text) for text in given or ())
+    model = open_model(name, trust or [], parse_options(options))
+    predict_paths(model, paths, out, precision=precision, top_k=top_k, given=known, table=table)

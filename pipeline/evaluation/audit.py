@@ -19,6 +19,11 @@ LEAK_MAX_ROWS = 5000
 LEAK_CANDIDATES = 5
 # A feature leaks if alone it removes this share of the errors of guessing the commonest class.
 LEAK_ERROR_REDUCTION = 0.97
+# A cell is odd if it lies this many times further from the median than 95% of its column.
+ODD_CELL_FACTOR = 100
+# Below this typical distance between rows, a one-hot column of height 1 outweighs all features.
+TINY_DISTANCE = 0.1
+SAMPLE_ROWS = 5000
 
 
 @dataclass
@@ -34,11 +39,15 @@ def audit(data: LabelledData, duplicates: np.ndarray, folds: Folds) -> list[Find
         *_shared_across_folds(data, folds),
         *_near_duplicates(data, duplicates, folds),
         *_rare(data, folds),
+        *_odd_cells(data),
+        *_labels_like_ids(data),
+        *_tiny_features(data),
     ]
 
 
 def _leaks(data: LabelledData) -> Iterator[Finding]:
-    rows = np.random.default_rng(0).permutation(len(data.table))[:LEAK_MAX_ROWS]
+    complete = np.flatnonzero(data.known.all(axis=1))
+    rows = np.random.default_rng(0).permutation(complete)[:LEAK_MAX_ROWS]
     if len(rows) < LEAK_MIN_ROWS:
         return
     X = data.rows(rows)
@@ -75,7 +84,8 @@ def _error_alone(order: np.ndarray, values: np.ndarray, codes: np.ndarray) -> fl
 
 
 def _conflicts(data: LabelledData, duplicates: np.ndarray) -> Iterator[Finding]:
-    variants = data.table.assign(same=duplicates).drop_duplicates(["same", "a", "b"])
+    variants = data.table.assign(same=duplicates).dropna(subset=["a", "b"])
+    variants = variants.drop_duplicates(["same", "a", "b"])
     clashes = variants[variants.duplicated("same", keep=False)].groupby("same")["id"].agg(list)
     if len(clashes):
         yield Finding(
@@ -86,12 +96,12 @@ def _conflicts(data: LabelledData, duplicates: np.ndarray) -> Iterator[Finding]:
 
 
 def _shared_across_folds(data: LabelledData, folds: Folds) -> Iterator[Finding]:
-    """Only a fixed split can separate a unit."""
+    """Only the user's own split or folds can separate duplicates or the members of a group."""
     divided = pd.Series(folds.fold).groupby(folds.unit).transform("nunique").to_numpy() > 1
     if len(ids := data.ids[divided & (folds.fold >= 0)]):
         yield Finding(
             "overlap",
-            f"The fixed split has {len(ids):,} test item(s) with a duplicate or a member of their "
+            f"The given split has {len(ids):,} test item(s) with a duplicate or a member of their "
             f"group in training, such as {examples(ids)}. They flatter every method.",
         )
 
@@ -126,3 +136,46 @@ def _rare(data: LabelledData, folds: Folds) -> Iterator[Finding]:
                 f"{name}: {examples(lonely)} occur(s) in one test fold alone, so no method can "
                 "get it right.",
             )
+
+
+def _sample(data: LabelledData) -> np.ndarray:
+    return data.rows(np.arange(0, len(data.table), -(-len(data.table) // SAMPLE_ROWS)))
+
+
+def _odd_cells(data: LabelledData) -> Iterator[Finding]:
+    """Only columns from tables are checked: a network's rarely active units look the same."""
+    views = data.features.meta.get("views", [data.features.meta])
+    from_table = [view["extractor"] == "table" for view in views for _ in view["columns"]]
+    for column in np.flatnonzero(from_table):
+        values = pd.Series(data.X[:, column])
+        distances = (values - values.median()).abs()
+        usual = distances.quantile(0.95, interpolation="lower")
+        if usual > 0 and len(odd := distances[distances > ODD_CELL_FACTOR * usual]):
+            row = odd.idxmax()
+            yield Finding(
+                "odd_value",
+                f"Row {data.ids[row]} has {values[row]:g} in the column {data.columns[column]!r}, "
+                f"where 95% of the values lie within {usual:.3g} of {values.median():.3g} "
+                f"({len(odd):,} such cell(s) in all). If it stands for a missing value, empty it "
+                "and set `missing: impute`. All methods but joint can be ruined by it.",
+            )
+
+
+def _labels_like_ids(data: LabelledData) -> Iterator[Finding]:
+    for name, classes, known in zip(data.set_names, data.class_names, data.known.T, strict=True):
+        if len(classes) > max(10, known.sum() / 2):
+            yield Finding(
+                "id_label",
+                f"{name} has {len(classes):,} classes for {known.sum():,} items, so it looks like "
+                "an id or a measurement. Choose another column, or give it `bins`.",
+            )
+
+
+def _tiny_features(data: LabelledData) -> Iterator[Finding]:
+    distance = np.sqrt(2 * pd.DataFrame(_sample(data)).var().sum())
+    if 0 < distance < TINY_DISTANCE:
+        yield Finding(
+            "tiny_features",
+            f"Rows lie only about {distance:.2g} apart. Unscaled, the one-hot column that DSML and "
+            "stacking add would drown the features. Give those methods `scaling: standard`.",
+        )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dsml.labels import codes_of
 from pipeline.formats.dataset import LabelledData
@@ -11,6 +12,8 @@ from pipeline.formats.dataset import LabelledData
 def cross_counts(
     rows: np.ndarray, row_classes: list[str], columns: np.ndarray, column_classes: list[str]
 ) -> np.ndarray:
+    known = ~(pd.isna(rows) | pd.isna(columns))
+    rows, columns = rows[known], columns[known]
     counts = np.zeros((len(row_classes), len(column_classes)), dtype=int)
     row_codes = codes_of(row_classes, rows)
     np.add.at(counts, (row_codes, codes_of(column_classes, columns)), 1)
@@ -32,10 +35,10 @@ def confusion_records(
     """The data of a DVC plot: the diagonal, and every other cell that is not zero."""
     records = []
     for index, counts in enumerate(confusion_matrices(data, truth, predicted)):
-        names = list(map(_inert, data.class_names[index]))
+        names = list(map(_safe_in_script, data.class_names[index]))
         records += [
             {
-                "set": _inert(data.set_names[index]),
+                "set": _safe_in_script(data.set_names[index]),
                 "actual": names[row],
                 "predicted": names[column],
                 "row": row,
@@ -48,6 +51,6 @@ def confusion_records(
     return records
 
 
-def _inert(label: str) -> str:
+def _safe_in_script(label: str) -> str:
     """DVC pastes the data into a script element, which `</script>` would end."""
     return label.replace("</", "<\u200b/").replace("<!", "<\u200b!")

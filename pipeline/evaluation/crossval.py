@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from dsml.theory import all_label_margin, set_margins
 from pipeline.formats.dataset import DatasetFiles, LabelledData
 from pipeline.formats.folds import Folds
-from pipeline.models.fitting import FittedMethod, core_limit, fit_method, is_small
+from pipeline.formats.predictions import OutOfFold, join_parts
+from pipeline.models.fitted import FittedMethod
+from pipeline.models.fitting import core_limit, fit_method, is_small
 from pipeline.models.registry import make_estimator
 from pipeline.utils.console import progress
 from pipeline.utils.parallel import run_tasks
@@ -20,12 +20,16 @@ from pipeline.utils.parallel import run_tasks
 Outcome = TypeVar("Outcome")
 # Takes the fitted method, the data, the test rows and the seconds that fitting took.
 Test = Callable[[FittedMethod, LabelledData, np.ndarray, float], Outcome]
+# A method's settings, the rows to train on and the rows to test.
+Task = tuple[dict[str, Any], np.ndarray, np.ndarray]
 
 
 @dataclass
 class FoldRunner:
     files: DatasetFiles
     seed: int
+    # Pairs of training rows and test rows, to use in place of the stored folds.
+    splits: list[tuple[np.ndarray, np.ndarray]] | None = None
 
     def open(self) -> tuple[LabelledData, Folds]:
         return self.files.open()
@@ -33,47 +37,50 @@ class FoldRunner:
     def run(self, test: Test[Outcome], methods: Sequence[dict[str, Any]]) -> list[list[Outcome]]:
         """Return what `test` gives for each method and fold."""
         data, folds = self.open()
-        tasks = [(settings, number) for settings in methods for number in range(folds.count)]
+        splits = self.splits or [folds.split(number) for number in range(folds.count)]
+        tasks = [(settings, *split) for settings in methods for split in splits]
         small = is_small(len(data.table), len(data.columns))
-        outcomes = []
+        run_fold, outcomes = partial(_run_fold, self.files, self.seed, test), []
         with progress("fitting", len(tasks)) as advance:
-            for outcome in run_tasks(
-                partial(self._run_fold, test), tasks, "processes" if small else "serial"
-            ):
+            for outcome in run_tasks(run_fold, tasks, "processes" if small else "serial"):
                 outcomes.append(outcome)
                 advance(1)
-        return [
-            outcomes[start : start + folds.count] for start in range(0, len(tasks), folds.count)
-        ]
-
-    def _run_fold(self, test: Test[Outcome], task: tuple[dict[str, Any], int]) -> Outcome:
-        settings, number = task
-        data, folds = self.open()
-        train_rows, test_rows = folds.split(number)
-        make_estimator(settings, self.seed)  # its imports must not be timed, nor escape the limit
-        with core_limit(len(data.table), len(data.columns)):
-            started = time.perf_counter()
-            fitted = fit_method(data, train_rows, folds.unit, settings, self.seed)
-            return test(fitted, data, test_rows, time.perf_counter() - started)
+        return [outcomes[at : at + len(splits)] for at in range(0, len(tasks), len(splits))]
 
 
-def cross_validate(runner: FoldRunner, settings: dict[str, Any]) -> tuple[pd.DataFrame, float]:
-    """Return a prediction for each tested row, indexed by row, and the mean seconds per fit."""
-    frames, seconds = zip(*runner.run(_predict, [settings])[0], strict=True)
-    return pd.concat(frames).sort_index(), float(np.mean(seconds))
+def _run_fold(files: DatasetFiles, seed: int, test: Test[Outcome], task: Task) -> Outcome:
+    settings, train_rows, test_rows = task
+    data, folds = files.open()
+    # Import the method first: imports must not be timed, and the core limit applies only to
+    # libraries that are already loaded.
+    make_estimator(settings, seed)
+    with core_limit(len(data.table), len(data.columns)):
+        started = time.perf_counter()
+        fitted = fit_method(data, train_rows, folds.unit, settings, seed)
+        return test(fitted, data, test_rows, time.perf_counter() - started)
 
 
-def _predict(
+def cross_validate(runner: FoldRunner, settings: dict[str, Any]) -> tuple[OutOfFold, float]:
+    """Return a prediction for each tested row, and the mean seconds per fit."""
+    parts, seconds = zip(*runner.run(_predict_and_time, [settings])[0], strict=True)
+    return join_parts(parts), float(np.mean(seconds))
+
+
+def predict_rows(fitted: FittedMethod, data: LabelledData, rows: np.ndarray) -> OutOfFold:
+    codes = data.codes[rows]
+    found = fitted.predict(data.rows(rows), ask=codes)
+    return OutOfFold(
+        rows,
+        data.ids[rows],
+        found.labels,
+        found.confidence,
+        found.asked,
+        codes,
+        found.probabilities,
+    )
+
+
+def _predict_and_time(
     fitted: FittedMethod, data: LabelledData, rows: np.ndarray, seconds: float
-) -> tuple[pd.DataFrame, float]:
-    prediction = fitted.predict(data.rows(rows))
-    scored = prediction.probabilities, data.y[rows], data.class_names
-    columns = {
-        "id": data.ids[rows],
-        "a": prediction.labels[:, 0],
-        "b": prediction.labels[:, 1],
-        "confidence": prediction.confidence,
-        "set_margin": set_margins(*scored).min(axis=1),
-        "all_label_margin": all_label_margin(*scored),
-    }
-    return pd.DataFrame(columns, index=rows), seconds
+) -> tuple[OutOfFold, float]:
+    return predict_rows(fitted, data, rows), seconds

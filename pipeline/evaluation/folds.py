@@ -1,19 +1,23 @@
 """Assigning rows to folds, so that nothing is tested on what it was trained on."""
 
+import hashlib
+
 import numpy as np
+import pandas as pd
 
 from dsml.groups import identical_rows, merge_groupings
-from dsml.splitting import PairStratifiedKFold
 from pipeline.errors import UserError
 from pipeline.formats.dataset import LabelledData
 from pipeline.formats.folds import NEVER_TESTED, Folds
 from pipeline.params.schema import Evaluation
 
+# Stable folds are given up for balanced ones if one would hold less than this of its share.
+MIN_FOLD_SHARE = 0.6
+
 
 def duplicate_sets(data: LabelledData) -> np.ndarray:
     """Give byte-identical files, and rows with equal features, the same number."""
-    hashes = [data.features.hashes[row] for row in data.table["row"]]
-    return merge_groupings(hashes, identical_rows(np.asarray(data.X)))
+    return merge_groupings(data.hashes, identical_rows(np.asarray(data.X)))
 
 
 def make_folds(data: LabelledData, duplicates: np.ndarray, evaluation: Evaluation) -> Folds:
@@ -21,12 +25,68 @@ def make_folds(data: LabelledData, duplicates: np.ndarray, evaluation: Evaluatio
     if data.groups is not None:
         units = merge_groupings(units, data.groups)
     if data.split is not None:
-        return Folds(np.where(data.split == "test", 0, NEVER_TESTED), units)
-    if (n_units := units.max() + 1) < evaluation.folds:
+        fold = np.where(data.split == "test", 0, NEVER_TESTED)
+    elif "fold" in data.table:
+        fold = _own_folds(data.table["fold"])
+    else:
+        fold = assign_folds(data, np.arange(len(units)), units, evaluation)
+    if not data.known[fold != NEVER_TESTED].all(axis=1).any():
+        raise UserError("no test item has both labels, so nothing can be measured. Label some.")
+    return Folds(fold, units)
+
+
+def assign_folds(
+    data: LabelledData, rows: np.ndarray, units: np.ndarray, evaluation: Evaluation
+) -> np.ndarray:
+    """A fold for each of `rows`, stratified by pair. Rows of one unit share their fold."""
+    y, units, n_folds = np.where(data.known, data.y, "")[rows], units[rows], evaluation.folds
+    if (n_units := len(set(units))) < n_folds:
         raise UserError(
-            f"{evaluation.folds} folds cannot be made: with groups and duplicates kept together, "
-            f"the {len(units):,} items form {n_units} unit(s). Lower evaluation.folds, or add "
-            "data."
+            f"{n_folds} folds cannot be made: with groups and duplicates kept together, the "
+            f"{len(units):,} items form {n_units} unit(s). Lower evaluation.folds, or add data."
         )
-    splitter = PairStratifiedKFold(evaluation.folds, random_state=evaluation.seed)
-    return Folds(splitter.assign(data.y, units, warn=False), units)
+    fold = _stable_folds(y, units, _item_keys(data)[rows], evaluation)
+    if np.bincount(fold, minlength=n_folds).min() >= MIN_FOLD_SHARE * len(rows) / n_folds:
+        return fold
+    from dsml.splitting import PairStratifiedKFold
+
+    return PairStratifiedKFold(n_folds, random_state=evaluation.seed).assign(y, units, warn=False)
+
+
+def _own_folds(names: pd.Series) -> np.ndarray:
+    fold, distinct = pd.factorize(names, sort=True)
+    if len(distinct) < 2:
+        raise UserError(f"labels.fold has only the value {distinct[0]!r}. Give two folds or more.")
+    return fold
+
+
+def _item_keys(data: LabelledData) -> np.ndarray:
+    """A text for each item that stays the same when other items are added or renamed."""
+    if data.groups is not None:
+        return data.groups
+    hashes = pd.Series(data.hashes)
+    return (hashes + hashes.groupby(hashes).cumcount().astype(str)).to_numpy(object)
+
+
+def _stable_folds(
+    y: np.ndarray, units: np.ndarray, keys: np.ndarray, evaluation: Evaluation
+) -> np.ndarray:
+    """Sort each pair's units by a hash, and cut that list into equal parts.
+
+    A new item then moves only the few old ones that lie next to a cut.
+    """
+
+    def uniform(text: str) -> float:
+        digest = hashlib.sha256(f"{evaluation.seed} {text}".encode()).digest()
+        return int.from_bytes(digest[:6]) / 2**48
+
+    items = pd.DataFrame({"a": y[:, 0], "b": y[:, 1], "place": list(map(uniform, keys))})
+    by_unit = items.groupby(units)
+    # A label that varies within a unit, as a speaker's emotion does, cannot stratify it.
+    labels = by_unit[["a", "b"]].first().where(by_unit[["a", "b"]].nunique() == 1, "")
+    strata = labels["a"] + "\n" + labels["b"]
+    places = by_unit["place"].min().groupby(strata)
+    # Each pair starts in a fold of its own, so that the remainders spread over the folds.
+    start = strata.map({stratum: uniform(stratum) for stratum in set(strata)})
+    position = ((places.rank(method="first") - 1) / places.transform("size") + start) % 1
+    return (position * evaluation.folds).astype(int).loc[units].to_numpy()

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.evaluation.crossval import FoldRunner
-from pipeline.evaluation.scores import accuracies, paired_difference
+from pipeline.evaluation.scores import accuracies, correctness, paired_difference
 from pipeline.formats.dataset import LabelledData
-from pipeline.models.fitting import FittedMethod
+from pipeline.models.fitted import FittedMethod
 from pipeline.params.schema import Study
 
 
@@ -50,7 +50,7 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
 def _correct_by_round(
     fitted: FittedMethod, data: LabelledData, rows: np.ndarray, seconds: float
 ) -> np.ndarray:
-    """Rounds × rows × 2. After an early stop, the prediction stays as it is."""
+    """Return rounds × rows × 2. After an early stop, the last prediction is repeated."""
     X = fitted.scaler.transform(data.rows(rows))
-    stages = [labels == data.y[rows] for labels in fitted.estimator.staged_predict(X)]
+    stages = [correctness(data.y[rows], labels) for labels in fitted.estimator.staged_predict(X)]
     return np.array(stages + stages[-1:] * (fitted.estimator.n_rounds - len(stages)))

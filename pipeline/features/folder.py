@@ -22,14 +22,18 @@ def extract_to_folder(
     out: Path,
     max_lost: float,
     label_columns: Collection[str] = (),
+    only: Collection[str] | None = None,
 ) -> None:
-    """`settings` is a `features` block. `label_columns` are kept out of a table's features."""
+    """`settings` is a `features` block. `label_columns` are kept out of a table's features.
+
+    `only` limits a folder of media to some of its items.
+    """
     check_replaceable(out, path)
     with atomic_folder(out) as folder:
         if settings["extractor"] == "table":
             _from_table(path, settings, folder, label_columns)
         else:
-            _from_media(path, settings, folder, max_lost)
+            _from_media(path, settings, folder, max_lost, only)
 
 
 def layer_ranges(widths: dict[str, int]) -> list[dict[str, Any]]:
@@ -38,9 +42,17 @@ def layer_ranges(widths: dict[str, int]) -> list[dict[str, Any]]:
     return [{"name": name, "start": stop - width, "stop": stop} for (name, width), stop in layers]
 
 
-def _from_media(path: Path, settings: dict[str, Any], folder: Path, max_lost: float) -> None:
+def _from_media(
+    path: Path,
+    settings: dict[str, Any],
+    folder: Path,
+    max_lost: float,
+    only: Collection[str] | None,
+) -> None:
     extractor = make_extractor(settings)
     files = find_items(path, extractor.suffixes)
+    if only is not None:
+        files = {id_: files[id_] for id_ in only if id_ in files}
     with TemporaryFile(dir=folder) as scratch:
         result = extract_files(extractor, files, scratch)
         reasons = "".join(f"\n  {id_}: {why}" for id_, why in sorted(result.skipped.items())[:5])

@@ -12,7 +12,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.formats.features import FeatureSet, read_features
 from pipeline.formats.folds import Folds
-from pipeline.formats.versions import read_frame
+from pipeline.formats.versions import read_frame, write_frame
 
 COPY_ROWS = 4096
 
@@ -31,7 +31,7 @@ class LabelledData:
 
     @cached_property
     def X(self) -> np.ndarray:
-        """Memory-mapped. If some items have no labels, the map is of a temporary copy."""
+        """The features, memory-mapped. If some files were left out, a temporary copy is mapped."""
         everything, rows = self.features.X, self.table["row"].to_numpy()
         if np.array_equal(rows, np.arange(len(everything))):
             return everything
@@ -43,7 +43,40 @@ class LabelledData:
 
     @cached_property
     def y(self) -> np.ndarray:
-        return self.table[["a", "b"]].to_numpy(dtype=object)
+        """The labels, with shape (n, 2). An unknown label is None."""
+        return np.where(self.known, self.table[["a", "b"]].to_numpy(dtype=object), None)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Which entries of `y` are known."""
+        return self.table[["a", "b"]].notna().to_numpy()
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """The labels as positions in `class_names`, or -1 where a label is unknown."""
+        sets = zip(self.class_names, "ab", strict=True)
+        return np.column_stack([pd.Index(names).get_indexer(self.table[r]) for names, r in sets])
+
+    @property
+    def hashes(self) -> list[str]:
+        """The hash of each item's file or table row."""
+        return [self.features.hashes[row] for row in self.table["row"]]
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """How much each item counts in training, if the labels block names a column for that."""
+        return self.table["weight"].to_numpy(float) if "weight" in self.table else None
+
+    @property
+    def layer_widths(self) -> list[int]:
+        """The number of columns in each layer of each view."""
+        return [layer["stop"] - layer["start"] for layer in self.features.meta.get("layers", ())]
+
+    @property
+    def is_imputed(self) -> bool:
+        """Whether the features may have gaps, which each fit fills from its training rows."""
+        views = self.features.meta.get("views", [self.features.meta])
+        return any(view["preprocessing"].get("missing") == "impute" for view in views)
 
     @property
     def ids(self) -> np.ndarray:
@@ -55,7 +88,7 @@ class LabelledData:
 
     @property
     def split(self) -> np.ndarray | None:
-        """ "train" or "test" for each row, if the data set has a fixed split."""
+        """For each row "train" or "test", if the data set has a fixed split."""
         return self._optional("split")
 
     @property
@@ -68,6 +101,19 @@ class LabelledData:
 
     def _optional(self, column: str) -> np.ndarray | None:
         return self.table[column].to_numpy(dtype=object) if column in self.table else None
+
+
+def write_table(
+    path: Path,
+    labels: pd.DataFrame,
+    feature_ids: list[str],
+    set_names: list[str],
+    class_names: list[list[str]],
+) -> None:
+    """`labels` is indexed by id. The table also gets each item's row among the features."""
+    table = labels.rename_axis("id").reset_index()
+    table.insert(1, "row", table["id"].map({id_: row for row, id_ in enumerate(feature_ids)}))
+    write_frame("table", path, table, set_names=set_names, class_names=class_names)
 
 
 def read_dataset(path: Path, feature_folder: Path) -> LabelledData:

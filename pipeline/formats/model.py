@@ -1,21 +1,27 @@
-"""A saved model: a zip of model.json and estimator.skops. Opening it runs none of its content."""
+"""A saved model: a zip of model.json, arrays.npz and perhaps estimator.skops.
+
+dsml's own estimators are stored in the first two. skops stores those that hold other objects, and
+all models of formats 1 and 2. Opening a file runs none of its content.
+"""
 
 import json
 import zipfile
 import zlib
 from collections.abc import Collection
+from io import BytesIO
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import skops.io
+import numpy as np
 
 from pipeline.errors import UserError, examples
+from pipeline.formats.plain_estimator import NotPlainError, from_plain, to_plain
 from pipeline.formats.versions import checked, damaged, require, stamped
 from pipeline.utils.files import atomic_file
 from pipeline.utils.imports import load_object
 
-# Beside the estimators that skops trusts itself: ours, and the parts of common base learners.
+# skops trusts scikit-learn's estimators. These add ours, and the parts of common base learners.
 _TRUSTED_MODULES = (
     "dsml.",
     "sklearn.tree._tree.",
@@ -25,37 +31,64 @@ _TRUSTED_MODULES = (
     "sklearn.neighbors.",
     "sklearn.metrics._dist_metrics.",
     "sklearn.neural_network.",
+    "sklearn.gaussian_process.",
+    "sklearn.multiclass.",
     "numpy.dtype",
+)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError),
+    *(KeyError, ValueError, TypeError, ImportError, AttributeError),
 )
 
 
-def write_model(path: Path, estimator: Any, meta: dict[str, Any]) -> None:
-    content = stamped("model", meta)
-    members = {
-        "model.json": json.dumps(content, ensure_ascii=False).encode(),
-        "estimator.skops": skops.io.dumps(estimator),
-    }
+def write_model(
+    path: Path, estimator: Any, meta: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
+    members, with_estimator = {}, dict(arrays)
+    try:
+        meta, arrays = meta | {"estimator": to_plain(estimator, with_estimator)}, with_estimator
+    except NotPlainError:
+        import skops.io
+
+        members["estimator.skops"] = skops.io.dumps(estimator)
+    members["model.json"] = json.dumps(stamped("model", meta), ensure_ascii=False).encode()
+    np.savez(stored := BytesIO(), allow_pickle=False, **arrays)
+    members["arrays.npz"] = stored.getvalue()
     with atomic_file(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def read_model(path: Path, trust: Collection[str] = ()) -> tuple[Any, dict[str, Any]]:
-    """`trust` lists import paths of a user's own classes that the file may instantiate."""
+def read_model(
+    path: Path, trust: Collection[str] = ()
+) -> tuple[Any, dict[str, Any], dict[str, np.ndarray]]:
+    """Return the estimator, the description and the other arrays.
+
+    `trust` lists the import paths of a user's own classes that the file may instantiate.
+    """
     try:
         with zipfile.ZipFile(require(path)) as archive:
-            meta = checked("model", path, archive.read("model.json"))
-            stored = archive.read("estimator.skops")
-        types = skops.io.get_untrusted_types(data=stored)
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError):
+            meta, arrays = checked("model", path, archive.read("model.json")), {}
+            if "arrays.npz" in archive.namelist():
+                arrays = dict(np.load(BytesIO(archive.read("arrays.npz")), allow_pickle=False))
+            if "estimator" in meta:
+                return from_plain(meta.pop("estimator"), arrays), meta, arrays
+            return _from_skops(path, archive.read("estimator.skops"), trust), meta, arrays
+    except _DAMAGE:
         raise damaged(path) from None
+
+
+def _from_skops(path: Path, stored: bytes, trust: Collection[str]) -> Any:
+    import skops.io
+
+    types = skops.io.get_untrusted_types(data=stored)
     allowed = {_defined_as(load_object(import_path)) for import_path in trust}
     if unknown := [name for name in types if name not in allowed and not _is_known_class(name)]:
         raise UserError(
             f"{path} needs code that is not part of dsml: {examples(unknown, 10)}. If you trust "
             "it, name each with --trust (in Python, trust=[...])."
         )
-    return skops.io.loads(stored, trusted=types), meta
+    return skops.io.loads(stored, trusted=types)
 
 
 def _defined_as(target: Any) -> str:

@@ -1,24 +1,18 @@
 """Predicting both labels for new files or table rows with a saved model."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dsml.labels import codes_of
-from pipeline.errors import UserError
-from pipeline.features.engine import features_of
-from pipeline.features.extractors.base import Extractor
-from pipeline.features.extractors.registry import make_extractor
-from pipeline.features.extractors.table import table_features, table_options
-from pipeline.models.fitting import FittedMethod
-from pipeline.models.storage import load_fitted
-from pipeline.readers.media import find_items
-from pipeline.readers.tables.read import read_table
+from pipeline.errors import UserError, suggestion
+from pipeline.models.features import ModelFeatures
+from pipeline.models.inputs import as_files, as_list
+from pipeline.models.storage import SavedModel
 from pipeline.utils.console import warn
 
 AnyPath = str | PathLike[str]
@@ -27,117 +21,235 @@ AnyPath = str | PathLike[str]
 def load_model(
     path: AnyPath, *, trust: Collection[str] = (), options: dict[str, Any] | None = None
 ) -> "Model":
-    """Open a .dsml file.
+    """Open a model that the train stage saved.
 
-    `trust` names own code that the model may import. `options` overrides keys of its `features`
-    block, such as `weights` that have moved, or a table's `encoding`.
+    Parameters
+    ----------
+    path : str or path
+        A .dsml file.
+    trust : collection of str, default=()
+        Import paths of your own extractors and estimators that the model may use.
+    options : dict, default=None
+        Keys that override the model's `features` block, such as `weights` that have moved, or a
+        table's `encoding`. For the second of several views, write `2.weights`.
+
+    Returns
+    -------
+    Model
+        An object with the methods `predict` and `predict_features`.
+
+    Examples
+    --------
+    >>> from pipeline import load_model
+    >>> model = load_model("data/models/voices.dsml")
+    >>> model.predict("clips/low_clear_0.wav")[["id", "a", "b"]].values.tolist()
+    [['clips/low_clear_0.wav', 'low', 'clear']]
     """
-    return Model(Path(path), *load_fitted(Path(path), trust), trust, options or {})
+    return Model(Path(path), SavedModel.read(Path(path), trust), trust, options or {})
 
 
-@dataclass
 class Model:
-    path: Path
-    fitted: FittedMethod
-    meta: dict[str, Any]
-    trust: Collection[str]
-    options: dict[str, Any]
+    """A saved model at work. `load_model` makes one."""
+
+    def __init__(
+        self, path: Path, saved: SavedModel, trust: Collection[str], options: dict[str, Any]
+    ) -> None:
+        self.path, self.fitted, self.meta = path, saved.fitted, saved.meta
+        self.trust, self.options = trust, options
+        self._acceptance, self._novelty = saved.acceptance, saved.novelty
+        self._features = ModelFeatures(path, saved.meta, trust, options)
+        self._warned: set[str] = set()
 
     @property
     def set_names(self) -> list[str]:
+        """The names of set A and set B."""
         return self.meta["set_names"]
 
     @property
     def class_names(self) -> list[list[str]]:
+        """The classes of set A and of set B."""
         return self.fitted.class_names
 
-    def predict(self, paths: AnyPath | Iterable[AnyPath]) -> pd.DataFrame:
-        """Predict for files, folders of files, or the rows of tables.
+    def predict(
+        self,
+        paths: Any,
+        *,
+        precision: float | None = None,
+        top_k: int = 1,
+        given: Mapping[str, str] | None = None,
+        table: AnyPath | None = None,
+    ) -> pd.DataFrame:
+        """Predict for files, for media in memory, or for the rows of tables.
 
-        A file that cannot be used keeps its row, with no labels and a reason in `problem`.
+        Parameters
+        ----------
+        paths : input or list of inputs
+            An input is a file, a folder of files, bytes, an open binary file, a PIL image, an
+            array of pixels, or a tuple (samples, sample_rate). A model of a table takes tables.
+        precision : float, default=None
+            Adds the column `accepted`, true for items that are this often right in both labels.
+        top_k : int, default=1
+            Adds the next likeliest pairs as `a_2`, `b_2`, `probability_2` and so on.
+        given : dict, default=None
+            One label that is known for all inputs, as in `{"a": "Audi"}`.
+        table : str or path, default=None
+            For a model with extra columns beside the media: a table of them for these files.
+
+        Returns
+        -------
+        DataFrame
+            A row per input, in order, with the columns `id`, `a`, `b`, `probability_a`,
+            `probability_b`, `probability`, `problem` and, last, `unfamiliar`. An input that cannot
+            be used has no labels, and its reason is in `problem`.
         """
-        given = [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
+        ids, X, problems = self._read(paths, table)
+        usable = [place for place, problem in enumerate(problems) if not problem]
+        # Even with no usable input, the frame has all its columns.
+        rows = X if usable else np.zeros((1, len(self.meta["columns"])))
+        frame = self.predict_features(rows, precision=precision, top_k=top_k, given=given)
+        frame = frame[: len(usable)].set_axis(usable).reindex(range(len(ids)))
+        frame.insert(0, "id", ids)
+        frame.insert(6, "problem", problems)
+        return frame.fillna({"accepted": False})
+
+    def features(self, paths: Any, *, table: AnyPath | None = None) -> tuple[list[str], np.ndarray]:
+        """Compute the features that the model would predict from.
+
+        Parameters
+        ----------
+        paths : input or list of inputs
+            As for `predict`.
+        table : str or path, default=None
+            As for `predict`.
+
+        Returns
+        -------
+        ids : list of str
+            The inputs that can be used.
+        X : ndarray of shape (n_usable, n_features)
+            Their unscaled features.
+        """
+        ids, X, problems = self._read(paths, table)
+        return [id_ for id_, problem in zip(ids, problems, strict=True) if not problem], X
+
+    def predict_features(
+        self,
+        X: Any,
+        *,
+        precision: float | None = None,
+        top_k: int = 1,
+        given: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        """Predict for rows of unscaled features.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n, n_features)
+            A DataFrame's columns are matched by name. An array's must be in training's order.
+        precision : float, default=None
+            As for `predict`.
+        top_k : int, default=1
+            As for `predict`.
+        given : dict, default=None
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `predict`, without `id` and `problem`.
+        """
+        if top_k < 1:
+            raise UserError(f"top_k is {top_k}. Give 1 or more.")
+        if given and precision is not None:
+            raise UserError("The precision was measured with both labels unknown. Drop `given`.")
+        X, threshold = self._features.of_rows(X), self._threshold(precision)
+        found = self.fitted.predict(X, given=self._given_code(given), n_runners_up=top_k - 1)
+        columns: dict[str, Any] = {"a": found.labels[:, 0], "b": found.labels[:, 1]}
+        for role, by_class, codes in zip("ab", found.probabilities, found.codes.T, strict=True):
+            columns[f"probability_{role}"] = by_class[np.arange(len(X)), codes]
+        columns["probability"] = found.confidence
+        for rank, pairs in enumerate(self.fitted.decode(found.runners_up).swapaxes(0, 1)):
+            columns[f"a_{rank + 2}"], columns[f"b_{rank + 2}"] = pairs.T
+            columns[f"probability_{rank + 2}"] = found.runner_up_probabilities[:, rank]
+        unfamiliar = self._unfamiliar(X)
+        if threshold is not None:
+            # The precision was measured on familiar items, and says nothing about others.
+            columns["accepted"] = (found.confidence >= threshold) & ~unfamiliar
+        return pd.DataFrame(columns | {"unfamiliar": unfamiliar})
+
+    def _read(self, paths: Any, table: AnyPath | None) -> tuple[list[str], np.ndarray, list[str]]:
+        """Return all inputs' ids, the usable inputs' features, and all inputs' problems."""
+        if self._features.is_table:
+            return self._read_tables(as_list(paths, takes_audio=False))
+        suffixes = self._features.extractor().suffixes
+        with TemporaryDirectory() as scratch:
+            listed = as_files(as_list(paths, ".wav" in suffixes), suffixes, Path(scratch))
+            # An id may repeat, and two open files may even share a name.
+            keys = {file: id_ for id_, file in listed}
+            if len(set(keys.values())) < len(keys):
+                keys = {file: str(file) for file in keys}
+            files = {key: file for file, key in keys.items()}
+            X, skipped = self._features.of_files(files, Path(table) if table else None)
+        row_of = {key: row for row, key in enumerate(key for key in files if key not in skipped)}
+        problems = [skipped.get(keys[file], "") for _, file in listed]
+        ids = [id_ for id_, _ in listed]
+        for id_, problem in zip(ids, problems, strict=True):
+            if problem:
+                warn(f"{id_}: {problem}")
+        return ids, X[[row_of[keys[f]] for _, f in listed if keys[f] in row_of]], problems
+
+    def _read_tables(self, paths: list[Any]) -> tuple[list[str], np.ndarray, list[str]]:
+        if not all(isinstance(path, str | PathLike) for path in paths):
+            raise UserError(f"{self.path} takes table files. For rows, call `predict_features`.")
+        ids, parts = [], []
+        for path in map(Path, paths):
+            own_ids, X = self._features.of_table(path)
+            ids += [f"{path}:{id_}" if len(paths) > 1 else id_ for id_ in own_ids]
+            parts.append(X)
+        return ids, np.vstack(parts), [""] * len(ids)
+
+    def _given_code(self, given: Mapping[str, str] | None) -> tuple[int, int] | None:
         if not given:
-            raise UserError("Give at least one path to predict for.")
-        if self.meta["features"]["extractor"] == "table":
-            return pd.concat(
-                [self._predict_table(path, len(given) > 1) for path in given], ignore_index=True
-            )
-        return self._predict_files(given)
+            return None
+        if len(given) > 1:
+            raise UserError("Both labels are given, so nothing is left to predict. Give one.")
+        ((name, label),) = given.items()
+        indices = {"a": 0, "b": 1} | {own: index for index, own in enumerate(self.set_names)}
+        if name not in indices:
+            raise UserError(f"{self.path} has no set {name!r}. {suggestion(name, indices)}")
+        classes, label = self.class_names[indices[name]], str(label)
+        if label not in classes:
+            raise UserError(f"{name} has no class {label!r}. {suggestion(label, classes)}")
+        return indices[name], classes.index(label)
 
-    def predict_features(self, X: Any) -> pd.DataFrame:
-        """Predict for unscaled feature rows: a DataFrame by name, an array in training's order."""
-        if isinstance(X, pd.DataFrame):
-            if set(self.meta["columns"]) <= set(X.columns):
-                X = X[self.meta["columns"]]
-            elif shared := [name for name in X.columns if name in self.meta["columns"]]:
-                warn(f"only {len(shared):,} columns have training's names; all are read by place.")
-        X = np.asarray(X, dtype=self.meta["dtype"])
-        if X.ndim != 2 or X.shape[1] != len(self.fitted.scaler.fill):
+    def _threshold(self, precision: float | None) -> float | None:
+        if precision is None:
+            return None
+        if not 0 < precision < 1:
+            raise UserError(f"The precision is {precision}. Give a share such as 0.95.")
+        if (curve := self._acceptance) is None:
             raise UserError(
-                f"{self.path} takes rows of {len(self.fitted.scaler.fill)} features, not {X.shape}."
+                f"{self.path} carries no thresholds for a precision. Train it again with this "
+                "release, by `dvc repro`, on at least as many items or groups as folds."
             )
-        if self._missing == "error" and not np.isfinite(X).all():
-            raise UserError(
-                f"The features have missing values, and {self.path} was not trained to impute them."
-            )
-        prediction = self.fitted.predict(X)
-        frame = pd.DataFrame(prediction.labels, columns=["a", "b"], dtype=str)
-        for index, role in enumerate("ab"):
-            codes = codes_of(self.class_names[index], frame[role])
-            frame[f"probability_{role}"] = prediction.probabilities[index][np.arange(len(X)), codes]
-        return frame.assign(probability=prediction.confidence)
-
-    @property
-    def _missing(self) -> str:
-        return self.meta["features"].get("missing", "error")
-
-    def _predict_table(self, path: Path, name_the_file: bool) -> pd.DataFrame:
-        # How the training table was encoded says nothing about this one.
-        options = table_options({"missing": self._missing, **self.options})
-        columns, id_column = self.meta["columns"], self.meta["features"]["id"]
-        table = read_table(path, options, columns)
-        if id_column and table.has(id_column):
-            options = options.model_copy(update={"id": id_column})
-        found = table_features(table, options, columns)
-        ids = [f"{path}:{id_}" if name_the_file else id_ for id_ in found.ids]
-        return (
-            self.predict_features(found.values)
-            .set_axis(pd.Index(ids, name="id"))
-            .reset_index()
-            .assign(problem="")
+        if (place := curve.place_of(precision)) is not None:
+            return float(curve.thresholds[place])
+        self._warn_once(
+            f"{self.path} cannot assure a precision of {precision:g}, so nothing is accepted. The "
+            f"most that it can assure is {np.floor(1000 * curve.assured_precision.max()) / 1000:g}."
         )
+        return np.inf
 
-    def _predict_files(self, paths: list[Path]) -> pd.DataFrame:
-        extractor = self._extractor()
-        files = {
-            (path / id_ if path.is_dir() else path.with_name(id_)).as_posix(): file
-            for path in paths
-            for id_, file in find_items(path, extractor.suffixes).items()
-        }
-        X, skipped = features_of(extractor, files)
-        for id_, reason in skipped.items():
-            warn(f"{id_}: {reason}")
-        if len(skipped) == len(files):
-            raise UserError("None of the files can be used; the reasons are above.")
-        frame = self.predict_features(X).set_axis([id_ for id_ in files if id_ not in skipped])
-        frame = frame.reindex(pd.Index(list(files), name="id")).reset_index()
-        return frame.assign(problem=[skipped.get(id_, "") for id_ in files])
+    def _unfamiliar(self, X: np.ndarray) -> Any:
+        if self._novelty:
+            return pd.array(self._novelty.is_unfamiliar(self.fitted.scaler.impute(X)), "boolean")
+        self._warn_once(
+            f"{self.path} is from an earlier release, so the column `unfamiliar` is empty. Train "
+            "it again, by `dvc repro`, to fill it."
+        )
+        return pd.array([None] * len(X), "boolean")
 
-    def _extractor(self) -> Extractor:
-        settings, identity = self.meta["features"], self.meta["identity"]
-        if "device" in settings and "device" not in identity:
-            settings = settings | {"device": "auto"}
-        try:
-            extractor = make_extractor(
-                settings | self.options, allow_own_code=settings["extractor"] in self.trust
-            )
-            changed = extractor.changes_since(identity)
-        except UserError as error:
-            raise UserError(f"{self.path}: {error}") from error
-        if changed:
-            raise UserError(
-                f"{self.path} was trained on other features than {extractor.name} gives here: "
-                f"its {', '.join(changed)} changed. Restore that, or train again."
-            )
-        return extractor
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)

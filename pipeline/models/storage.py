@@ -1,6 +1,7 @@
 """Saving a fitted method as a model file, and restoring it."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +9,45 @@ import numpy as np
 
 from pipeline.formats.model import read_model, write_model
 from pipeline.formats.versions import damaged
-from pipeline.models.fitting import FittedMethod, Scaler
+from pipeline.models.acceptance import AcceptanceCurve
+from pipeline.models.fitted import FittedMethod
+from pipeline.models.novelty import NoveltyDetector
+from pipeline.models.scaling import Scaler
 
 
-def save_fitted(path: Path, fitted: FittedMethod, meta: dict[str, Any]) -> None:
-    scaler = {name: vector.tolist() for name, vector in vars(fitted.scaler).items()}
-    write_model(
-        path, fitted.estimator, meta | {"class_names": fitted.class_names, "scaler": scaler}
-    )
+@dataclass
+class SavedModel:
+    """Models of formats 1 and 2 have neither `acceptance` nor `novelty`."""
 
+    fitted: FittedMethod
+    meta: dict[str, Any]
+    acceptance: AcceptanceCurve | None
+    novelty: NoveltyDetector | None
 
-def load_fitted(path: Path, trust: Collection[str]) -> tuple[FittedMethod, dict[str, Any]]:
-    estimator, meta = read_model(path, trust)
-    try:
-        scaler = Scaler(**{name: np.array(vector) for name, vector in meta["scaler"].items()})
-        return FittedMethod(scaler, estimator, meta["class_names"]), meta
-    except (KeyError, TypeError):
-        raise damaged(path) from None
+    def write(self, path: Path) -> None:
+        scaler = {name: vector.tolist() for name, vector in vars(self.fitted.scaler).items()}
+        meta = self.meta | {"class_names": self.fitted.class_names, "scaler": scaler}
+        parts = {"acceptance": self.acceptance, "novelty": self.novelty}
+        arrays = {
+            f"{prefix}.{name}": array
+            for prefix, part in parts.items()
+            if part
+            for name, array in vars(part).items()
+        }
+        write_model(path, self.fitted.estimator, meta, arrays)
+
+    @classmethod
+    def read(cls, path: Path, trust: Collection[str]) -> "SavedModel":
+        estimator, meta, arrays = read_model(path, trust)
+
+        def part(prefix: str, kind: type) -> Any:
+            own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+            return kind(**own) if own else None
+
+        try:
+            scaler = Scaler(**{name: np.array(vector) for name, vector in meta["scaler"].items()})
+            fitted = FittedMethod(scaler, estimator, meta["class_names"])
+            extras = part("acceptance.", AcceptanceCurve), part("novelty.", NoveltyDetector)
+        except (KeyError, TypeError):
+            raise damaged(path) from None
+        return cls(fitted, meta, *extras)

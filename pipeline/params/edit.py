@@ -31,3 +31,12 @@ def with_entry(text: str, section: str, name: str, block: dict[str, Any]) -> str
     # entry added at the end would appear below that comment.
     entries.insert(0, name, block)
     return to_yaml(document)
+
+
+def with_value(text: str, keys: tuple[str, ...], value: Any) -> str:
+    """Return the YAML `text` with `value` in place of what the path `keys` leads to."""
+    block = document = _round_trip().load(text)
+    for key in keys[:-1]:
+        block = block[key]
+    block[keys[-1]] = value
+    return to_yaml(document)

@@ -36,6 +36,7 @@ class Source(StrictModel):
     generate: Literal["glyphs", "voices"] | None = None
     per_pair: PositiveInt = 30
     depends: list[str] = Field(default_factory=list)  # the files that `select` reads
+    mirror: Name | None = None  # the name of its copy in DSML_MIRROR, if not the source's own
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

@@ -2,6 +2,7 @@
 
 import re
 
+from pipeline.report.advice import failures
 from pipeline.report.results import Results
 from pipeline.report.tables import TextTable, all_tables
 
@@ -39,9 +40,10 @@ def to_markdown(everything: list[Results]) -> str:
             f"## {results.name}",
             markdown_text(f"{results.summary}. {results.block.description}"),
         ]
-        parts += [f"**Warning.** {markdown_text(message)}" for message in results.findings]
+        warnings = [*failures(results), *results.findings]
+        parts += [f"**Warning.** {markdown_text(message)}" for message in warnings]
         for table in all_tables(results):
-            parts += [f"### {table.title}", _markdown_table(table)]
+            parts += [f"### {markdown_text(table.title)}", _markdown_table(table)]
     return "\n\n".join(parts) + "\n"
 
 

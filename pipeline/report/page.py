@@ -12,7 +12,7 @@ from pipeline.errors import UnusableFileError
 from pipeline.evaluation.confusion import confusion_matrices
 from pipeline.readers.images import read_image
 from pipeline.readers.media import IMAGE_SUFFIXES
-from pipeline.report import plots, tables
+from pipeline.report import advice, plots, tables
 from pipeline.report.published import ASSETS
 from pipeline.report.results import MethodResult, Results
 
@@ -23,7 +23,7 @@ MATRIX_MAX_CLASSES = 40
 LISTED_CELLS = 20
 
 
-def to_html(everything: list[Results]) -> str:
+def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=FileSystemLoader(ASSETS),
         autoescape=True,
@@ -32,7 +32,13 @@ def to_html(everything: list[Results]) -> str:
         lstrip_blocks=True,
     )
     environment.filters["svg"] = lambda image: _data_url("image/svg+xml", image)
-    return environment.get_template("report.html").render(
+    return environment.get_template(template).render(**values)
+
+
+def to_html(everything: list[Results]) -> str:
+    return render(
+        "report.html",
+        advice=advice,
         everything=everything,
         tables=tables,
         plots=plots,
@@ -83,11 +89,11 @@ def _confusions(results: Results, method: MethodResult) -> list[dict[str, Any]]:
 
 
 def _mistakes(results: Results, method: MethodResult) -> list[dict[str, Any]]:
-    wrong = method.predictions[~method.correct.all(axis=1)]
+    wrong = method.predictions[(method.correct == 0).any(axis=1)]
     return [
         {
             "id": row["id"],
-            "truth": results.truth[place],
+            "truth": [label or "?" for label in results.truth[place]],
             "predicted": (row["a"], row["b"]),
             "confidence": row["confidence"],
             "thumbnail": _thumbnail(results, row["id"]),

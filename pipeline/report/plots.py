@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from dsml.metrics import MEASURES
+from pipeline.evaluation.scores import MEASURES
 from pipeline.report.results import MethodResult
 
 TITLES = ("Accuracy on A", "Accuracy on B", "Both labels")
@@ -69,6 +69,31 @@ def sweep_plot(entries: list[dict[str, Any]]) -> bytes:
     return _svg(figure)
 
 
+def acceptance_plot(method: MethodResult) -> bytes:
+    figure = Figure(figsize=(6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    labels, colors = ("Set A", "Set B", "Both labels"), (*COLORS[1:3], COLORS[0])
+    for curve, label, color in zip(method.acceptance_curves(), labels, colors, strict=True):
+        axes.plot(curve.coverage, curve.precision, color=color, label=label)
+    axes.set(xlabel="Coverage: the share of items accepted", ylabel="Precision", xlim=(0, 1))
+    axes.legend(frameon=False, fontsize="small", loc="lower left")
+    return _svg(figure)
+
+
+def gain_plot(seconds: list[float], gains: list[dict[str, float]]) -> bytes:
+    """The points are numbered as the rows of the table are."""
+    figure = Figure(figsize=(6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for number, (x, gain) in enumerate(zip(seconds, gains, strict=True), 1):
+        reach = np.abs([[gain["mean"] - gain["low"]], [gain["high"] - gain["mean"]]])
+        axes.errorbar(x, gain["mean"], reach, fmt="o", color=COLORS[0], capsize=3)
+        axes.annotate(str(number), (x, gain["mean"]), (7, 3), textcoords="offset points")
+    axes.axhline(0, color="grey", linewidth=0.8)
+    axes.set(xlabel="Seconds per item", ylabel="Gain in both labels right")
+    axes.set_xlim(0, 1.1 * max(seconds) or 1)
+    return _svg(figure)
+
+
 def margin_plot(method: MethodResult) -> bytes:
     figure = Figure(figsize=(6, 3.2), layout="constrained")
     axes, thresholds = figure.subplots(), np.linspace(-1, 1, 201)
@@ -77,7 +102,7 @@ def margin_plot(method: MethodResult) -> bytes:
         ("all_label_margin", "Margin over all labels at once", "--"),
     )
     for (column, label, style), color in zip(curves, COLORS, strict=False):
-        margins = np.sort(method.predictions[column].to_numpy())
+        margins = np.sort(method.predictions[column].dropna().to_numpy())
         axes.plot(
             thresholds,
             margins.searchsorted(thresholds + 1e-9) / len(margins),

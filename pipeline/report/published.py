@@ -4,7 +4,7 @@ import csv
 from functools import cache
 from pathlib import Path
 
-from dsml.metrics import MEASURES
+from pipeline.evaluation.scores import MEASURES
 
 ASSETS = Path(__file__).with_name("assets")
 

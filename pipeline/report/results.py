@@ -6,27 +6,42 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats.contingency import association
 
 from pipeline.evaluation.confusion import cross_counts
+from pipeline.evaluation.scores import both_right, class_scores, correctness
 from pipeline.formats.dataset import LabelledData
 from pipeline.formats.folds import Folds
+from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.params.schema import Dataset
 
 
 @dataclass
 class MethodResult:
     name: str
-    kind: str
-    scaling: str
+    settings: dict[str, Any]
     predictions: pd.DataFrame
     seconds: float
-    correct: np.ndarray
+    correct: np.ndarray  # as in evaluation/scores.py
     scores: dict[str, dict[str, float]]
+
+    @property
+    def kind(self) -> str:
+        return self.settings["method"]
+
+    @property
+    def accuracy(self) -> float:
+        return self.scores["accuracy_all"]["mean"]
 
     @property
     def predicted(self) -> np.ndarray:
         return self.predictions[["a", "b"]].to_numpy(object)
+
+    def acceptance_curves(self) -> list[AcceptanceCurve]:
+        """For set A, set B and the pair."""
+        by_set = (np.stack(self.predictions[f"probabilities_{r}"].tolist()) for r in "ab")
+        confidences = [*(p.max(axis=1) for p in by_set), self.predictions["confidence"].to_numpy()]
+        outcomes = [*self.correct.T, both_right(self.correct)]
+        return list(map(AcceptanceCurve.fit, confidences, outcomes))
 
 
 @dataclass
@@ -61,9 +76,19 @@ class Results:
 
     @property
     def best(self) -> MethodResult | None:
-        return max(
-            self.methods, key=lambda method: method.scores["accuracy_all"]["mean"], default=None
-        )
+        return max(self.methods, key=lambda method: method.accuracy, default=None)
+
+    @property
+    def saved(self) -> MethodResult | None:
+        """The method of the saved model, unless it was not evaluated."""
+        return next((method for method in self.methods if method.name == self.block.train), None)
+
+    @property
+    def is_balanced(self) -> bool:
+        return bool(self.saved and self.saved.settings.get("class_weight"))
+
+    def class_scores(self, method: MethodResult) -> list[dict[str, Any]]:
+        return list(map(class_scores, self.truth.T, method.predicted.T, self.data.class_names))
 
     @property
     def reference(self) -> MethodResult | None:
@@ -77,13 +102,18 @@ class Results:
     def dependence(self) -> float:
         """Cramér's V."""
         counts = self.pair_counts()
-        return float(association(counts)) if min(counts.shape) > 1 else 0.0
+        counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+        if min(counts.shape) < 2:
+            return 0.0
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        chi_squared = ((counts - expected) ** 2 / expected).sum()
+        return float(np.sqrt(chi_squared / counts.sum() / (min(counts.shape) - 1)))
 
     def floor(self) -> np.ndarray:
         """Which labels are right when each fold predicts its commonest training pair."""
-        y, correct = self.data.y, np.zeros(self.data.y.shape, dtype=bool)
+        y, correct = self.data.y, np.zeros(self.data.y.shape)
         for number in range(self.folds.count):
             train, test = self.folds.split(number)
             ((commonest, _),) = Counter(map(tuple, y[train])).most_common(1)
-            correct[test] = y[test] == np.array(commonest, dtype=object)
+            correct[test] = correctness(y[test], np.array(commonest, dtype=object))
         return correct[self.folds.tested]

@@ -1,10 +1,10 @@
-"""The report's tables as plain text cells, whatever they are then written in."""
+"""The report's tables as cells of plain text, for HTML, Markdown, LaTeX and the terminal."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dsml.metrics import MEASURES, calibration_error
-from pipeline.evaluation.scores import accuracies, paired_difference
+from pipeline.evaluation.scores import MEASURES, accuracies, calibration, paired_difference
+from pipeline.models.registry import scaling_of
 from pipeline.report.published import published
 from pipeline.report.results import Results
 
@@ -30,6 +30,7 @@ class TextTable:
 def all_tables(results: Results) -> list[TextTable]:
     tables = [
         comparison(results),
+        *per_class(results),
         beside_the_paper(results),
         reuse_study(results),
         sweep(results),
@@ -50,7 +51,7 @@ def _figures(results: Results, scores: dict[str, Any]) -> list[str]:
     ]
 
 
-def _interval(gain: dict[str, float]) -> str:
+def interval(gain: dict[str, float]) -> str:
     return f"{gain['mean']:+.3f} [{gain['low']:+.3f}, {gain['high']:+.3f}]"
 
 
@@ -60,14 +61,12 @@ def comparison(results: Results) -> TextTable:
     def gain(correct: Any) -> str:
         if reference is None or correct is reference.correct:
             return "–"
-        return _interval(paired_difference(correct, reference.correct, results.folds.unit[tested]))
+        return interval(paired_difference(correct, reference.correct, results.folds.unit[tested]))
 
     rows = []
     for method in results.methods:
-        calibration = calibration_error(
-            method.correct.all(axis=1), method.predictions["confidence"]
-        )
-        details = [f"{calibration:.3f}", method.scaling, f"{method.seconds:.2f}"]
+        error = calibration(method.correct, method.predictions["confidence"].to_numpy())
+        details = [f"{error:.3f}", scaling_of(method.settings), f"{method.seconds:.2f}"]
         rows.append(
             [method.name, *_figures(results, method.scores), gain(method.correct), *details]
         )
@@ -97,6 +96,24 @@ def comparison(results: Results) -> TextTable:
     )
 
 
+def per_class(results: Results) -> list[TextTable]:
+    """A table for each set, under the saved method."""
+    if not (method := results.saved):
+        return []
+    tables = []
+    for name, scores in zip(results.data.set_names, results.class_scores(method), strict=True):
+        rows = [
+            [label, f"{own['precision']:.3f}", f"{own['recall']:.3f}", f"{own['support']:,}"]
+            for label, own in scores["per_class"].items()
+        ]
+        title = (
+            f"{method.name}, by class: macro-F1 {scores['macro_f1']:.3f}, "
+            f"balanced accuracy {scores['balanced_accuracy']:.3f}"
+        )
+        tables.append(TextTable(title, [name, "Precision", "Recall", "Test items"], rows))
+    return tables
+
+
 def beside_the_paper(results: Results) -> TextTable:
     rows = []
     for method in results.methods:
@@ -112,7 +129,7 @@ def reuse_study(results: Results) -> TextTable:
         [
             f"{entry['adjustment']:.2f}",
             *(_figures(results, entry[variant][-1])[2] for variant in ("with", "without")),
-            _interval(entry["gain"]),
+            interval(entry["gain"]),
         ]
         for entry in (results.study or {}).get("model_reuse", [])
     ]
@@ -132,7 +149,7 @@ def sweep(results: Results) -> TextTable:
             [
                 f"{b:.2f}",
                 *_figures(results, entry),
-                "–" if b == 1 else _interval(entry["gain"]),
+                "–" if b == 1 else interval(entry["gain"]),
                 *theirs,
             ]
         )

@@ -1,6 +1,7 @@
 """Write the report, for the data sets and methods that params.yaml lists now."""
 
 from pipeline.params.load import load_params
+from pipeline.report.advice import failures
 from pipeline.report.markup import to_latex, to_markdown
 from pipeline.report.page import to_html
 from pipeline.report.tables import comparison
@@ -19,6 +20,6 @@ def run() -> None:
     for results in everything:
         table = comparison(results).without("Calibration error", "Scaling")
         show_table(f"{results.name}: {results.summary}", table.header, table.rows)
-        for message in results.findings:
+        for message in (*failures(results), *results.findings):
             warn(f"{results.name}: {message}")
     say(f"The report is {layout.REPORTS / 'index.html'}.")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from pipeline.formats.dataset import write_table
 from pipeline.formats.features import read_features
 from pipeline.formats.spreadsheet import write_csv
-from pipeline.formats.versions import write_frame
 from pipeline.labels.build import label_items
 from pipeline.params.load import at_key, load_params
 from pipeline.params.schema import Dataset
@@ -22,13 +22,7 @@ def _write_table(name: str, dataset: Dataset) -> None:
     check_features_are_current(name, dataset, features)
     with at_key(f"datasets.{name}.labels"):
         labelled = label_items(dataset, features.ids, features.skipped)
-    table = labelled.frame.rename_axis("id").reset_index()
-    table.insert(1, "row", table["id"].map({id_: row for row, id_ in enumerate(features.ids)}))
     write_csv(layout.left_out(name), ("id", "reason"), labelled.left_out.rows())
-    write_frame(
-        "table",
-        layout.table(name),
-        table,
-        set_names=labelled.set_names,
-        class_names=labelled.class_names,
+    write_table(
+        layout.table(name), labelled.frame, features.ids, labelled.set_names, labelled.class_names
     )

@@ -22,10 +22,11 @@ def extract_views(
     out: Path,
     max_lost: float,
     label_columns: Collection[str] = (),
+    only: Collection[str] | None = None,
 ) -> None:
     """Write the views' columns side by side. An item is kept if every view has a row for it."""
     if len(views) == 1:
-        extract_to_folder(path, views[0], out, max_lost, label_columns)
+        extract_to_folder(path, views[0], out, max_lost, label_columns, only)
         return
     with atomic_folder(out) as folder, TemporaryDirectory(dir=folder) as scratch:
         parts: list[FeatureSet] = []
@@ -33,7 +34,7 @@ def extract_views(
             if settings["extractor"] == "table":
                 parts.append(_from_table(settings, path, parts[0], label_columns))
             else:
-                extract_to_folder(path, settings, Path(scratch, str(number)), max_lost)
+                extract_to_folder(path, settings, Path(scratch, str(number)), max_lost, only=only)
                 parts.append(read_features(Path(scratch, str(number))))
         _write_side_by_side(parts, folder, path, max_lost)
 

@@ -15,7 +15,7 @@ def fetch_with_receipt(params: Params, name: str) -> str:
 
     source = params.sources[name]
     with at_key(f"sources.{name}"):
-        digest = fetch_source(name, source, layout.RAW / name)
+        digest = fetch_source(source.mirror or name, source, layout.RAW / name)
     receipt = {"url": source.url, "digest": digest, "settings": json_sha256(source.model_dump())}
     write_json(layout.receipt(name), receipt)
     return digest

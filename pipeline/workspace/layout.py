@@ -47,6 +47,18 @@ def model(dataset: str) -> Path:
     return MODELS / f"{dataset}.dsml"
 
 
+def out_of_fold(dataset: str) -> Path:
+    return MODELS / f"{dataset}.out_of_fold.parquet"
+
+
+def evaluation_plan(dataset: str, method: str) -> Path:
+    return PLAN / "evaluate" / dataset / f"{method}.json"
+
+
+def comparison(dataset: str) -> Path:
+    return Path("data/compare") / f"{dataset}.html"
+
+
 def metrics(dataset: str, method: str) -> Path:
     return REPORTS / dataset / f"{method}.json"
 

@@ -3,10 +3,9 @@
 import csv
 from collections import Counter
 
-from pipeline.evaluation.scores import accuracies
+from pipeline.evaluation.scores import accuracies, correctness
 from pipeline.formats.folds import Folds
 from pipeline.formats.versions import read_document, read_frame, require
-from pipeline.models.registry import scaling_of
 from pipeline.params.schema import Params
 from pipeline.report.results import MethodResult, Results
 from pipeline.workspace import layout
@@ -16,21 +15,13 @@ from pipeline.workspace.datasets import load_dataset
 def load_results(params: Params, name: str) -> Results:
     data, folds = load_dataset(name), Folds.read(layout.folds(name))
     methods = []
-    for method in params.methods:
-        settings = params.method_settings(name, method)
+    for method in params.evaluated_methods(name):
         predictions, meta = read_frame("results", layout.predictions(name, method))
-        correct = predictions[["a", "b"]].to_numpy(object) == data.y[folds.tested]
+        correct = correctness(data.y[folds.tested], predictions[["a", "b"]].to_numpy(object))
         scores = accuracies(correct, folds.fold[folds.tested])
+        settings = params.method_settings(name, method)
         methods.append(
-            MethodResult(
-                method,
-                settings["method"],
-                scaling_of(settings),
-                predictions,
-                meta["seconds"],
-                correct,
-                scores,
-            )
+            MethodResult(method, settings, predictions, meta["seconds"], correct, scores)
         )
     audit = read_document("results", layout.audit(name))
     with require(layout.left_out(name)).open(encoding="utf-8", newline="") as file:

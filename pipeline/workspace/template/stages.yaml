@@ -118,6 +118,7 @@ stages:
         - data/results/${key}/folds.parquet
       outs:
         - data/models/${key}.dsml
+        - data/models/${key}.out_of_fold.parquet
 
   report:
     cmd: dsml stage report

@@ -97,7 +97,7 @@ def test_imputation_and_scaling_see_only_the_training_rows():
     fitted = fit_method(data, train, folds.unit, {"method": "mlknn", "scaling": "standard"}, 0)
     assert fitted.scaler.fill[0] == pytest.approx(frame["f0"][train].median())
     assert fitted.scaler.offset[1] == pytest.approx(frame["f1"][train].mean())
-    assert fitted.labels(data.rows(test)).shape == (len(test), 2)
+    assert fitted.predict(data.rows(test)).labels.shape == (len(test), 2)
 
 
 def test_the_joint_model_gets_the_groups(monkeypatch):

@@ -62,7 +62,7 @@ def test_bad_files_are_listed_and_the_other_rows_stay_aligned(clips):
     ).tolist()
     reasons = dict(csv.reader(Path("out/skipped.csv").read_text().splitlines()))
     assert list(reasons) == ["id", "'=high.wav", "j.wav", "k.m4a", "link.wav"]
-    assert reasons["j.wav"] == "silence" and "convert it" in reasons["k.m4a"]
+    assert reasons["j.wav"] == "silence" and "not readable" in reasons["k.m4a"]
     assert "=high.wav" in read_features(Path("out")).skipped
     assert snapshot(clips) == before
 

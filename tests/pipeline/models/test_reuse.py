@@ -15,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from pipeline import UserError, load_dataset, load_model
 from pipeline.features.extractors.table import read_table_features
 from pipeline.models.registry import BASE_LEARNERS, METHODS
+from pipeline.models.storage import SavedModel
 from pipeline.readers.tables.read import read_table
 from tests.support import (
     clips_block,
@@ -70,7 +71,7 @@ def test_an_export_reads_back_whole(rows, suffix):
     assert (found.ids, found.columns) == (list(data.ids), data.columns)
     np.testing.assert_array_equal(found.values, rows)
     assert table.text("a").tolist() == list(data.y[:, 0])
-    assert set(table.text("b")) == {"'=1+1" if suffix == "csv" else "=1+1", "NA"}
+    assert set(table.text("b")) == {"=1+1", "NA"}
 
 
 @pytest.mark.parametrize(
@@ -85,15 +86,14 @@ def test_a_bad_export_target_is_refused(rows, out, message):
     "method",
     [{"method": name, "scaling": "standard"} for name in METHODS]
     + [{"method": "stacking", "estimator": name} for name in BASE_LEARNERS]
+    + [{"method": "stacking", "estimator": "sklearn.gaussian_process:GaussianProcessClassifier"}]
     + [{"method": "joint", "estimators": ["kernel", "logistic"], "forbidden_pairs": [[1, "NA"]]}],
     ids=lambda method: "-".join(map(str, method.values()))[:30],
 )
 def test_every_method_is_saved_whole(rows, method, monkeypatch):
-    from pipeline.stages import train as stage
-
-    in_memory, save_fitted = [], stage.save_fitted
+    in_memory, write = [], SavedModel.write
     monkeypatch.setattr(
-        stage, "save_fitted", lambda *args: (in_memory.append(args[1]), save_fitted(*args))
+        SavedModel, "write", lambda self, path: (in_memory.append(self.fitted), write(self, path))
     )
     train(method)
     expected, loaded = in_memory[0].predict(rows), load_model(MODEL).predict("rows.csv")
@@ -156,10 +156,23 @@ def test_a_moved_model_gives_the_evaluated_accuracy_on_raw_files(here, monkeypat
 
 def rewrite(changes=None, estimator=None):
     with zipfile.ZipFile(MODEL) as archive:
-        meta, stored = json.loads(archive.read("model.json")), archive.read("estimator.skops")
+        meta, arrays = json.loads(archive.read("model.json")), archive.read("arrays.npz")
     with zipfile.ZipFile(MODEL, "w") as archive:
+        if estimator:
+            del meta["estimator"]
+            archive.writestr("estimator.skops", estimator)
         archive.writestr("model.json", json.dumps(meta | (changes or {})))
-        archive.writestr("estimator.skops", estimator or stored)
+        archive.writestr("arrays.npz", arrays)
+
+
+@pytest.mark.parametrize(
+    "name", ["subprocess:Popen", "dsml.base:BaseEstimator", "dsml.labels:one_hot"]
+)
+def test_a_plain_estimator_is_built_only_from_dsmls_own_classes(rows, name):
+    train({"method": "mlknn"})
+    rewrite({"estimator": {"instance": [name, {"dict": []}]}})
+    with pytest.raises(UserError, match="is damaged"):
+        load_model(MODEL)
 
 
 def test_a_model_file_cannot_bring_code_along(rows):

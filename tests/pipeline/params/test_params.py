@@ -60,7 +60,7 @@ def test_check_shows_classes_without_extracting(capsys):
         ("acoustic19", "logmel, max_seconds: .inf", "max_seconds: .*finite"),
         ("dsml:", "dmsl:", "methods.dmsl: .*Did you mean 'dsml'"),
         ("n_rounds: 10", "rounds: 10", "methods.dsml: .*Did you mean 'n_rounds'"),
-        ("n_rounds: 10", "n_rounds: 0", "methods.dsml: n_rounds must be"),
+        ("n_rounds: 10", "n_rounds: 0", "methods.dsml: n_rounds == 0, must be >= 1"),
         ("n_rounds: 10", "estimator: svm", "Did you mean 'svc'"),
         ("n_rounds: 10", "estimator: {name: svc, C: -1}", "'C' parameter"),
         ("n_rounds: 10", "estimator: absent.Model", "Cannot import 'absent.Model'"),

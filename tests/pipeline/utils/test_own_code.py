@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from pipeline.utils.imports import source_files
+from pipeline.utils.own_code import source_files
 
 
 def test_every_way_of_importing_an_own_module_is_followed(here):

@@ -1,0 +1,64 @@
+"""Cross-validating one method on several feature sets of the same items, with the same folds."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pipeline.evaluation.crossval import FoldRunner, cross_validate
+from pipeline.evaluation.folds import duplicate_sets, make_folds
+from pipeline.evaluation.scores import accuracies, correctness, paired_difference
+from pipeline.formats.dataset import DatasetFiles, read_dataset, write_table
+from pipeline.formats.features import read_features
+from pipeline.labels.build import Labelled
+from pipeline.params.schema import Evaluation
+
+
+@dataclass
+class Candidate:
+    views: list[dict[str, Any]]  # its `features` block
+    folder: Path  # its feature folder, beside which scratch files are written
+    seconds_per_item: float
+    width: int = 0
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    gain: dict[str, float] = field(default_factory=dict)  # over the first candidate
+
+    @property
+    def label(self) -> str:
+        def describe(view: dict[str, Any]) -> str:
+            hidden = ("extractor", "swap_red_blue")
+            options = [f"{key}: {value}" for key, value in view.items() if key not in hidden]
+            return ", ".join([view["extractor"], *options])
+
+        return " + ".join(map(describe, self.views))
+
+
+def compare_features(
+    candidates: list[Candidate],
+    labelled: Labelled,
+    items: pd.DataFrame,
+    method: dict[str, Any],
+    evaluation: Evaluation,
+) -> str:
+    """Fill in each candidate's scores on `items`, and return a description of the test."""
+    ids = [read_features(candidate.folder).ids for candidate in candidates]
+    items = items[items.index.isin(set.intersection(*map(set, ids)))]
+    stored_folds, outcomes = candidates[0].folder.with_suffix(".folds"), []
+    for candidate, own_ids in zip(candidates, ids, strict=True):
+        files = DatasetFiles(candidate.folder.with_suffix(".table"), candidate.folder, stored_folds)
+        write_table(files.table, items, own_ids, labelled.set_names, labelled.class_names)
+        data = read_dataset(files.table, files.features)
+        if not outcomes:
+            folds = make_folds(data, duplicate_sets(data), evaluation)
+            folds.write(stored_folds, data.ids)
+        found = cross_validate(FoldRunner(files, evaluation.seed), method)[0]
+        outcomes.append(correctness(data.y, found.labels))
+        candidate.width, candidate.scores = len(data.columns), accuracies(outcomes[-1], folds.fold)
+        candidate.gain = paired_difference(outcomes[-1], outcomes[0], folds.unit)
+    return f"the joint model on {len(items):,} items, {folds.count} folds"
+
+
+def winner(candidates: list[Candidate]) -> Candidate:
+    """On a tie, the earlier one."""
+    return max(candidates, key=lambda candidate: candidate.gain["mean"])

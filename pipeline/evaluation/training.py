@@ -1,0 +1,67 @@
+"""Training the model that is saved, with what it needs to say how far to trust it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pipeline.evaluation.crossval import FoldRunner, cross_validate, predict_rows
+from pipeline.evaluation.folds import assign_folds
+from pipeline.evaluation.scores import both_right, correctness
+from pipeline.formats.dataset import LabelledData
+from pipeline.formats.predictions import OutOfFold, join_parts
+from pipeline.models.acceptance import AcceptanceCurve
+from pipeline.models.fitting import core_limit, fit_method
+from pipeline.models.novelty import MAX_ROWS, NoveltyDetector
+from pipeline.models.storage import SavedModel
+from pipeline.params.schema import Evaluation
+
+
+def train_model(
+    runner: FoldRunner,
+    settings: dict[str, Any],
+    evaluation: Evaluation,
+    evaluated: OutOfFold | None,
+) -> tuple[SavedModel, OutOfFold]:
+    """Return the model, and out-of-fold predictions for the items.
+
+    `evaluated` are this method's test predictions, if the evaluate stage has made them already.
+    With a fixed split, the model and its thresholds see only the training rows.
+    """
+    data, folds = runner.open()
+    rows = np.arange(len(data.table)) if data.split is None else folds.split(0)[0]
+    with core_limit(len(data.table), len(data.columns)):
+        fitted = fit_method(data, rows, folds.unit, settings, runner.seed)
+        tested = [] if data.split is None else [predict_rows(fitted, data, folds.tested)]
+        sample = np.random.default_rng(runner.seed).permutation(rows)[:MAX_ROWS]
+        X = fitted.scaler.impute(data.rows(sample))
+        novelty = NoveltyDetector.fit(X, folds.unit[sample], runner.seed)
+    if data.split is None:
+        held_out = [evaluated or cross_validate(runner, settings)[0]]
+    elif len(set(folds.unit[rows])) >= evaluation.folds:
+        fold = assign_folds(data, rows, folds.unit, evaluation)
+        splits = [(rows[fold != number], rows[fold == number]) for number in np.unique(fold)]
+        held_out = [cross_validate(replace(runner, splits=splits), settings)[0]]
+    else:
+        held_out = []
+    acceptance = _acceptance(data, held_out[0]) if held_out else None
+    model = SavedModel(fitted, _description(data, settings), acceptance, novelty)
+    return model, join_parts(held_out + tested)
+
+
+def _acceptance(data: LabelledData, held_out: OutOfFold) -> AcceptanceCurve | None:
+    right = both_right(correctness(data.y[held_out.rows], held_out.labels))
+    return None if np.isnan(right).all() else AcceptanceCurve.fit(held_out.confidence, right)
+
+
+def _description(data: LabelledData, settings: dict[str, Any]) -> dict[str, Any]:
+    features = data.features.meta
+    return {
+        "method": settings,
+        "set_names": data.set_names,
+        "features": features["settings"],
+        "identity": features["identity"],
+        "columns": data.columns,
+        "dtype": data.features.X.dtype.name,
+        "views": features.get("views"),
+    }

@@ -1,0 +1,92 @@
+"""Turning whatever `Model.predict` is given into files, each with an id."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.readers.media import find_items
+
+
+def as_list(inputs: Any, takes_audio: bool) -> list[Any]:
+    """One input, or a collection of inputs, as a list."""
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind not in "OUS":
+        return list(inputs) if inputs.ndim == 4 else [inputs]
+    is_single = isinstance(inputs, str | bytes | bytearray | memoryview) or hasattr(inputs, "read")
+    if is_single or not isinstance(inputs, Iterable) or (takes_audio and _is_clip(inputs)):
+        return [inputs]
+    if not (listed := list(inputs)):
+        raise UserError("Give at least one input to predict for.")
+    return listed
+
+
+def as_files(inputs: list[Any], suffixes: tuple[str, ...], scratch: Path) -> list[tuple[str, Path]]:
+    """A folder stands for its items. What is held in memory is written into `scratch`."""
+    files = []
+    for number, item in enumerate(inputs):
+        if not isinstance(item, str | PathLike):
+            name = getattr(item, "name", None) or getattr(item, "filename", None)
+            _write(item, file := scratch / str(number))
+            files.append((name if isinstance(name, str) else f"input {number}", file))
+        elif (path := Path(item)).is_dir():
+            files += [((path / id_).as_posix(), f) for id_, f in find_items(path, suffixes).items()]
+        else:
+            # An id must be valid Unicode, which a file name need not be.
+            raw = path.as_posix().encode(errors="surrogateescape")
+            files.append((raw.decode(errors="backslashreplace"), path))
+    return files
+
+
+def _is_clip(item: Any) -> bool:
+    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], int | np.integer)
+
+
+def _write(item: Any, file: Path) -> None:
+    """Pictures and samples are stored without loss, and then go through the usual readers."""
+    from PIL import Image
+
+    if hasattr(item, "read"):
+        item = item.read()
+    if isinstance(item, np.ndarray):
+        item = Image.fromarray(_pixels(item))
+    if isinstance(item, bytes | bytearray | memoryview):
+        file.write_bytes(item)
+    elif isinstance(item, Image.Image):
+        form = "PNG" if item.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF"
+        item.save(file, form, exif=item.getexif(), compress_level=0)
+    elif _is_clip(item):
+        import soundfile
+
+        samples = np.asarray(item[0])
+        subtype = "DOUBLE" if samples.dtype.kind == "f" else "PCM_32"
+        if samples.dtype not in (np.int16, np.int32, np.float32, np.float64) or _is_wide(samples):
+            raise UserError(
+                "Give samples as floats, int16 or int32, with shape (samples,) or (samples, "
+                f"channels), not as {samples.dtype} with shape {samples.shape}."
+            )
+        soundfile.write(file, samples, int(item[1]), subtype, format="WAV")
+    else:
+        raise UserError(
+            f"Cannot predict for a {type(item).__name__}. Give a path, bytes, a file opened in "
+            "binary mode, a PIL image, an array of pixels, or a tuple (samples, sample_rate)."
+        )
+
+
+def _is_wide(samples: np.ndarray) -> bool:
+    return samples.ndim > 2 or (samples.ndim == 2 and samples.shape[1] > samples.shape[0])
+
+
+def _pixels(array: np.ndarray) -> np.ndarray:
+    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4)):
+        if array.dtype == np.uint8:
+            return array
+        if array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:
+            return np.rint(array * 255).astype(np.uint8)
+    raise UserError(
+        f"An array of {array.dtype} with shape {array.shape} is no picture. Give pixels as "
+        "(height, width) or (height, width, 3), in uint8 or from 0 to 1. Give audio as "
+        "(samples, sample_rate), and rows of features to `predict_features`."
+    )

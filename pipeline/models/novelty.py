@@ -1,0 +1,57 @@
+"""Telling items that are unlike the training data, by their distance to its nearest rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsml.geometry import row_blocks, squared_distances
+
+N_NEIGHBORS = 5
+# The share of ordinary items that is flagged. It leaves room for chance under a limit of 5%.
+FALSE_ALARMS = 0.025
+# These keep a model file small. Summing columns with random signs roughly keeps distances.
+MAX_ROWS = 4000
+MAX_COLUMNS = 512
+# A standardised value counts at most this much, so one absurd cell cannot overflow a distance.
+MAX_DEVIATIONS = 100
+
+
+@dataclass
+class NoveltyDetector:
+    mean: np.ndarray
+    scale: np.ndarray  # one over each column's standard deviation, with a random sign
+    references: np.ndarray
+    threshold: np.ndarray
+
+    @classmethod
+    def fit(cls, X: np.ndarray, units: np.ndarray, seed: int) -> "NoveltyDetector":
+        """A row's neighbours within its own unit do not count, as a new item will have none."""
+        rng = np.random.default_rng(seed)
+        spread = X.std(axis=0, dtype=np.float64)
+        scale = rng.choice([-1, 1], len(spread)) / np.where(spread > 0, spread, 1)
+        detector = cls(X.mean(axis=0, dtype=np.float64), scale, np.empty(0), np.array(np.inf))
+        detector.references = detector._sketch(X).astype(np.float16)
+        distances = detector._distances(detector.references, units)
+        detector.threshold = np.quantile(distances, 1 - FALSE_ALARMS, method="higher")
+        return detector
+
+    def is_unfamiliar(self, X: np.ndarray) -> np.ndarray:
+        return self._distances(self._sketch(X)) > self.threshold
+
+    def _sketch(self, X: np.ndarray) -> np.ndarray:
+        sketch = np.zeros((len(X), min(X.shape[1], MAX_COLUMNS)), np.float32)
+        for start in range(0, X.shape[1], MAX_COLUMNS):
+            part = slice(start, start + MAX_COLUMNS)
+            standardised = (X[:, part] - self.mean[part]) * self.scale[part]
+            sketch[:, : standardised.shape[1]] += standardised.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+        return sketch
+
+    def _distances(self, points: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
+        references, means = self.references.astype(np.float32), []
+        count = min(N_NEIGHBORS, len(references))
+        for block in row_blocks(len(points), len(references)):
+            squared = squared_distances(points[block].astype(np.float32), references)
+            if units is not None:
+                squared[units[block, None] == units] = np.inf
+            means.append(np.sqrt(np.partition(squared, count - 1)[:, :count]).mean(axis=1))
+        return np.concatenate(means)

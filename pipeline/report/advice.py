@@ -1,0 +1,75 @@
+"""The top of the report: how good the saved model is, where it fails, and what to try next."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from pipeline.report.results import MethodResult, Results
+
+# A set "hardly beats" its majority class if the model removes less than this share of the
+# errors of always answering that class.
+MIN_ERROR_REDUCTION = 0.2
+# A class with at least MIN_SUPPORT test items is "almost never found" below this recall.
+MIN_RECALL = 0.2
+MIN_SUPPORT = 5
+TARGET_PRECISION = 0.95
+
+
+def failures(results: Results) -> list[str]:
+    """Warnings about the saved method that its overall accuracy hides."""
+    method = results.saved
+    return [*_near_majority(results, method), *_seldom_found(results, method)] if method else []
+
+
+def acceptance_sentence(method: MethodResult) -> str:
+    curve = method.acceptance_curves()[2]
+    place = curve.place_of(TARGET_PRECISION)
+    if place is None:
+        return f"No threshold on its probability assures a precision of {TARGET_PRECISION:.0%}."
+    return (
+        f"At an assured precision of {TARGET_PRECISION:.0%}, it can label "
+        f"{curve.coverage[place]:.0%} of the items without a check."
+    )
+
+
+def next_steps(results: Results) -> list[tuple[str, str]]:
+    """Pairs of an aim and the command or setting for it."""
+    name, block, saved, best = results.name, results.block, results.saved, results.best
+    steps = []
+    if saved and failures(results) and not results.is_balanced:
+        steps.append(("Give rare classes more weight", "joint: {class_weight: balanced}"))
+    if saved and best and best.accuracy > saved.accuracy + 0.01:
+        steps.append((f"Save {best.name}, which did better", f"train: {best.name}"))
+    if not block.is_table:
+        steps.append(("Try stronger features", f"dsml compare {name}"))
+    return [
+        *steps,
+        ("Find wrong labels", f"dsml review {name}"),
+        ("Choose what to label next", f"dsml next {name} PATH"),
+        ("Accept only safe predictions", f"dsml predict {name} PATH --precision 0.95"),
+    ]
+
+
+def _near_majority(results: Results, method: MethodResult) -> Iterator[str]:
+    for name, truth, correct in zip(
+        results.data.set_names, results.truth.T, method.correct.T, strict=True
+    ):
+        shares = pd.Series(truth).value_counts(normalize=True)
+        accuracy, majority = pd.Series(correct).mean(), shares.iloc[0]
+        if majority < 1 and accuracy - majority < MIN_ERROR_REDUCTION * (1 - majority):
+            yield (
+                f"On {name}, {method.name} is right for {accuracy:.1%} of the items, and always "
+                f"answering {shares.index[0]!r} would be right for {majority:.1%}."
+            )
+
+
+def _seldom_found(results: Results, method: MethodResult) -> Iterator[str]:
+    for name, scores in zip(results.data.set_names, results.class_scores(method), strict=True):
+        missed = [
+            f"{label!r} ({round(own['recall'] * own['support'])} of {own['support']:,})"
+            for label, own in scores["per_class"].items()
+            if own["support"] >= MIN_SUPPORT and own["recall"] < MIN_RECALL
+        ]
+        if missed:
+            more = f" and {len(missed) - 5} more" if len(missed) > 5 else ""
+            yield f"On {name}, {method.name} almost never finds {', '.join(missed[:5])}{more}."

@@ -1,0 +1,28 @@
+"""The table and the page of `dsml compare`."""
+
+from pipeline.evaluation.comparison import Candidate, winner
+from pipeline.evaluation.scores import MEASURES
+from pipeline.report import plots
+from pipeline.report.page import render
+from pipeline.report.tables import TextTable, interval
+
+
+def comparison_table(candidates: list[Candidate], set_names: list[str]) -> TextTable:
+    rows = [
+        [
+            f"{number}. {candidate.label}",
+            *(f"{candidate.scores[measure]['mean']:.3f}" for measure in MEASURES),
+            interval(candidate.gain) if number > 1 else "current",
+            f"{candidate.width:,}",
+            f"{candidate.seconds_per_item:.3f}",
+        ]
+        for number, candidate in enumerate(candidates, 1)
+    ]
+    header = ["Features", *set_names, "Both", "Gain [95%]", "Columns", "Seconds per item"]
+    return TextTable("Accuracy", header, rows, candidates.index(winner(candidates)))
+
+
+def comparison_page(name: str, summary: str, table: TextTable, candidates: list[Candidate]) -> str:
+    seconds = [candidate.seconds_per_item for candidate in candidates]
+    plot = plots.gain_plot(seconds, [candidate.gain for candidate in candidates])
+    return render("comparison.html", name=name, summary=summary, table=table, plot=plot)
