@@ -51,7 +51,7 @@ class Page:
         self.suggested[:3, 0] = "BMW"
 
     def open(self, kind="review", shown=None, corrections=(), classes=CLASSES):
-        items = doubt_table(self.ids, self.given, self.suggested, np.linspace(0, 1, 60))
+        items = doubt_table(self.ids, self.given, self.suggested, np.linspace(1, 0, 60))
         shown = [*(shown or []), *[{"text": MARKUP}] * 60][:60]
         path = self.folder / "cars.html"
         ReviewPage("cars", kind, ["brand", MARKUP], classes, items, shown, corrections, "").write(
