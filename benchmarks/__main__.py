@@ -6,7 +6,17 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("startup", "audio", "images", "boosting", "joint", "methods", "growth", "image_growth")
+NAMES = (
+    "startup",
+    "audio",
+    "images",
+    "boosting",
+    "joint",
+    "methods",
+    "growth",
+    "image_growth",
+    "review",
+)
 
 
 def processor() -> str:

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from pipeline.cli import add, cache, check, compare, export, extract, init, predict, stage
+from pipeline.cli import add, cache, check, compare, export, extract, init, predict, review, stage
+from pipeline.cli import next as next_command
 from pipeline.errors import UserError
 from pipeline.utils.console import say, warn
 
@@ -29,6 +30,8 @@ app.command()(compare.compare)
 app.command()(extract.extract)
 app.command()(export.export)
 app.command()(predict.predict)
+app.command()(review.review)
+app.command("next")(next_command.next_items)
 app.command(hidden=True)(stage.stage)
 app.add_typer(cache.app, name="cache")
 

@@ -15,6 +15,7 @@ TEMPLATE = Path(__file__).with_name("template")
 # Template files have other names than their copies, so that git and DVC do not act on the template.
 COPIED = {"stages.yaml": "dvc.yaml", "confusion.json": ".dsml/confusion.json"}
 APPENDED = {"gitignore": ".gitignore", "dvcignore": ".dvcignore"}
+DATA_README = "data/README.md"
 
 
 def create_workspace(folder: Path, *, empty: bool) -> None:
@@ -46,6 +47,8 @@ def create_workspace(folder: Path, *, empty: bool) -> None:
         write_text(folder / target, existing + _template(name))
     for name, target in COPIED.items():
         write_text(folder / target, _template(name))
+    if not (folder / DATA_README).exists():
+        write_text(folder / DATA_README, _template("data_readme.md"))
     params = _template("params.yaml")
     write_text(folder / "params.yaml", _without_samples(params) if empty else params)
 

@@ -11,4 +11,5 @@ def test_a_workspace_joins_the_repository_around_it_unless_that_ignores_it(here,
     folder = here / "scratch" / "labels"
     create_workspace(folder, empty=True)
     assert (folder / ".git").exists() == ignored
-    assert ".dvc/config" in shell("git", "ls-files", cwd=folder)
+    tracked = shell("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=folder)
+    assert {".dvc/config", "data/README.md"} <= set(tracked.split())

@@ -1,0 +1,180 @@
+"""`dsml review` against cleanlab, `dsml next` against random picks, and review's growth."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import inputs
+from benchmarks.measure import DSML, call, command, print_table
+from dsml import JointClassifier
+from pipeline.evaluation.next_items import pick_items
+from pipeline.evaluation.review import doubt_table, label_doubt
+from pipeline.formats.folds import Folds
+
+DATASETS = ("brand_type_best", "emodb_best")
+SEEDS = range(5)
+FLIPPED_SHARE = 0.05
+FIRST_LABELS, PICKS, ROUNDS = 100, 50, 3
+
+
+@dataclass
+class Data:
+    X: np.ndarray
+    y: np.ndarray  # class numbers
+    folds: Folds
+    views: Any = None
+
+    def fit_joint(self, rows: np.ndarray, y: np.ndarray) -> JointClassifier:
+        model = JointClassifier(views=self.views, random_state=0)
+        return model.fit(self.X[rows], y[rows], groups=self.folds.unit[rows])
+
+
+def load(name: str) -> Data:
+    from pipeline import load_dataset
+
+    folds = Folds.read(inputs.from_paper(f"data/results/{name}/folds.parquet"))
+    data = load_dataset(name, inputs.PAPER)
+    return Data(np.asarray(data.X), data.codes, folds, data.layer_widths)
+
+
+def flip(y: np.ndarray, seed: int) -> np.ndarray:
+    """Change one of the two labels of some items, to another class chosen at random."""
+    rng, noisy, sizes = np.random.default_rng(seed), y.copy(), y.max(axis=0) + 1
+    rows = rng.choice(len(y), round(FLIPPED_SHARE * len(y)), replace=False)
+    sets = rng.integers(2, size=len(rows))
+    noisy[rows, sets] = (y[rows, sets] + rng.integers(1, sizes[sets])) % sizes[sets]
+    return noisy
+
+
+def review_order(data: Data, noisy: np.ndarray) -> np.ndarray:
+    pairs = np.zeros((len(noisy), *(data.y.max(axis=0) + 1)))
+    for train, test in map(data.folds.split, range(data.folds.count)):
+        model = data.fit_joint(train, noisy)
+        pairs[np.ix_(test, *model.classes_)] = model.predict_pair_proba(data.X[test])
+    given_probability = pairs[np.arange(len(noisy)), *noisy.T]
+    return np.argsort(-label_doubt(noisy, [pairs.sum(2), pairs.sum(1)], given_probability))
+
+
+def cleanlab_scores(data: Data, labels: np.ndarray) -> np.ndarray:
+    from cleanlab.rank import get_label_quality_scores
+
+    probabilities = np.zeros((len(labels), labels.max() + 1))
+    for train, test in map(data.folds.split, range(data.folds.count)):
+        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        model.fit(data.X[train], labels[train])
+        probabilities[np.ix_(test, model.classes_)] = model.predict_proba(data.X[test])
+    return get_label_quality_scores(labels, probabilities)
+
+
+def flips_found(data: Data, seed: int) -> list[float]:
+    """The share of the flips among the first items of each ranking; as many as were flipped."""
+    noisy = flip(data.y, seed)
+    flipped = (noisy != data.y).any(axis=1)
+    scores = np.array([cleanlab_scores(data, labels) for labels in noisy.T])
+    orders = review_order(data, noisy), scores.min(axis=0).argsort(), scores.prod(axis=0).argsort()
+    return [flipped[order[: flipped.sum()]].mean() for order in orders]
+
+
+def learning_curve(data: Data, seed: int, at_random: bool) -> list[float]:
+    """The accuracy on one held-out fold, at the start and after each round of labelling."""
+    pool, test = data.folds.split(seed % data.folds.count)
+    labelled, pool = np.split(np.random.default_rng(seed).permutation(pool), [FIRST_LABELS])
+    accuracies = []
+    for _ in range(ROUNDS + 1):
+        model = data.fit_joint(labelled, data.y)
+        accuracies.append(model.score(data.X[test], data.y[test]))
+        picks = np.arange(PICKS)  # The pool is shuffled already.
+        if not at_random:
+            confidence = model.predict_pair_proba(data.X[pool]).max(axis=(1, 2))
+            picks = pick_items(data.X[pool], confidence, PICKS)
+        labelled, pool = np.append(labelled, pool[picks]), np.delete(pool, picks)
+    return accuracies
+
+
+def spread(values: np.ndarray) -> str:
+    return f"{values.mean():.3f} ± {values.std(ddof=1):.3f}"
+
+
+def flip_row(name: str, data: Data) -> list[str]:
+    return [name, *map(spread, np.array([flips_found(data, seed) for seed in SEEDS]).T)]
+
+
+def next_row(name: str, data: Data) -> list[str]:
+    picked, random = (
+        np.array([learning_curve(data, seed, at_random) for seed in SEEDS])
+        for at_random in (False, True)
+    )
+    gain = (picked - random)[:, 1:].mean(axis=1)
+    curves = (" ".join(f"{value:.3f}" for value in runs.mean(axis=0)) for runs in (picked, random))
+    return [name, *curves, spread(gain), f"{(gain > 0).sum()} of {len(gain)}"]
+
+
+def write_photo_page(n_items: int, folder: Path) -> tuple[float, None]:
+    """Time the thumbnails and the page, for car photos that repeat as often as needed."""
+    from pipeline.report.previews import file_previews
+    from pipeline.report.review_page import ReviewPage
+
+    photos = sorted(inputs.from_paper("data/raw/stanford_cars/cars_train").glob("*.jpg"))
+    files = [photos[number % len(photos)] for number in range(n_items)]
+    labels = np.full((n_items, 2), "class")
+    started = time.perf_counter()
+    items = doubt_table(np.arange(n_items).astype(str), labels, labels, np.zeros(n_items))
+    previews = file_previews(files, folder / "previews", False)
+    page = ReviewPage("cars", "review", ["a", "b"], [["class"]] * 2, items, previews, [], "")
+    page.write(folder / "cars.html")
+    return time.perf_counter() - started, None
+
+
+def make_workspace(n_rows: int, folder: Path) -> None:
+    """Run the stages on generated rows. The method does not affect what is measured."""
+    X, y, _, _ = inputs.generated(n_rows)
+    pd.DataFrame(X).add_prefix("f").assign(a=y[:, 0], b=y[:, 1]).to_parquet(folder / "rows.parquet")
+    block = {"path": "rows.parquet", "features": {"extractor": "table"}}
+    params = {
+        "datasets": {"rows": block | {"labels": {"a": "a", "b": "b"}}},
+        "methods": {"joint": {}},
+        "evaluation": {"folds": 2},
+    }
+    (folder / "params.yaml").write_text(json.dumps(params))
+    for stage in ("extract rows", "table rows", "audit rows", "evaluate rows joint", "train rows"):
+        command(*DSML, "stage", *stage.split(), cwd=folder)
+
+
+def growth_rows() -> Iterator[list[str]]:
+    for n_items in (inputs.CALLIGRAPHER_ROWS // 10, inputs.CALLIGRAPHER_ROWS):
+        with TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            make_workspace(n_items, folder)
+            review = (*DSML, "review", "rows")
+            results = {
+                "`review --out`, generated rows": command(*review, "--out", "r.csv", cwd=folder),
+                "`review`, generated rows": command(*review, cwd=folder),
+                "Thumbnails and page, photos": call(write_photo_page, n_items, folder),
+            }
+        for work, result in results.items():
+            yield [work, f"{n_items:,}", f"{result.seconds:.1f}", f"{result.gigabytes:.2f}"]
+
+
+def run() -> None:
+    datasets = {name: load(name) for name in DATASETS}
+    print_table(
+        "Flipped labels among the top 5%, mean ± sd over five seeds",
+        ["", "review", "cleanlab, lower score of the two", "cleanlab, product of the two"],
+        (flip_row(*item) for item in datasets.items()),
+    )
+    print_table(
+        f"Both labels right, with {FIRST_LABELS} labels and after each of {ROUNDS} × {PICKS} more",
+        ["", "next", "Random picks", "Mean gain ± sd", "Seeds won"],
+        (next_row(*item) for item in datasets.items()),
+    )
+    print_table("Growth of review", ["", "Items", "Seconds", "Peak GB"], growth_rows())
