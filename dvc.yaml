@@ -17,7 +17,8 @@ stages:
     cmd: dsml stage plan
     deps: [params.yaml, .dsml/code/dsml, .dsml/code/pipeline]
     outs:
-      - .dsml/plan: {cache: false}
+      # `persist` keeps the plan out of DVC's run cache, which would turn its links into copies.
+      - .dsml/plan: {cache: false, persist: true}
 
   fetch:
     foreach: ${sources}

@@ -41,7 +41,7 @@ def watch(paths: list[Path], plan_folder: Path) -> None:
 
 
 def discard_plan_if_links_broke() -> None:
-    """`dvc commit` and `dvc exp save` replace links with copies, which never change."""
+    """Make DVC plan again if a watched file is gone or copied, or a folder has other files."""
     links = layout.PLAN.glob(f"{_WATCHED}/*/*")
     if not all(_still_watches(link) for link in links if link.name != _LISTING):
         shutil.rmtree(layout.PLAN)

@@ -5,7 +5,8 @@ from functools import cache
 from pipeline.utils.files import json_sha256, list_files, text_sha256
 from pipeline.workspace.links import INSTALLED_IN
 
-_FITTING = ("dsml", "pipeline/models", "pipeline/formats")
+_FILE_FORMATS = ("pipeline/formats", "pipeline/readers")
+_FITTING = ("dsml", "pipeline/models", *_FILE_FORMATS)
 # No stage lists params/, whose effect is in the plan as settings, nor the folders that only
 # start the work: cli/, workspace/ and utils/.
 STAGE_FOLDERS = {
@@ -15,11 +16,11 @@ STAGE_FOLDERS = {
         *("pipeline/formats", "pipeline/readers"),
     ),
     "table": ("pipeline/labels", "pipeline/features", "pipeline/formats", "pipeline/readers"),
-    "audit": ("dsml", "pipeline/evaluation", "pipeline/formats"),
+    "audit": ("dsml", "pipeline/evaluation", *_FILE_FORMATS),
     "evaluate": (*_FITTING, "pipeline/evaluation"),
     "study": (*_FITTING, "pipeline/evaluation"),
     "train": (*_FITTING, "pipeline/evaluation"),
-    "report": (*_FITTING, "pipeline/report", "pipeline/evaluation", "pipeline/readers"),
+    "report": (*_FITTING, "pipeline/report", "pipeline/evaluation"),
 }
 # Path patterns decide which files are fetched and how they are labelled.
 _FILES = {"fetch": ("pipeline/utils/patterns.py",), "table": ("pipeline/utils/patterns.py",)}

@@ -55,11 +55,13 @@ def _validate_dataset(params: Params, name: str, dataset: Dataset) -> None:
 
 def warn_about_outdated_stages() -> None:
     stages = Path("dvc.yaml")
-    if stages.exists() and b"always_changed" not in stages.read_bytes():
+    text = stages.read_bytes() if stages.exists() else None
+    if text and not (b"always_changed" in text and b"persist" in text):
         warn(
             "with this dvc.yaml, DVC misses a new Python environment, and misses edits to your "
-            "own code and tables after `dvc commit` or `dvc exp save`. To mend that, add the line "
-            "`always_changed: true` to its `link` stage."
+            "own code and tables after `dvc commit` or `dvc exp save`. To mend that, copy "
+            f"{Path(__file__).parent / 'template/stages.yaml'} over it, or copy its stages "
+            "`link`, `plan` and `train` if you have added your own."
         )
 
 

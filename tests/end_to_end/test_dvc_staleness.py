@@ -28,10 +28,9 @@ def workspace(here):
     write_params({"voices": block}, {"mlknn": {}})
 
 
-def test_edits_are_seen_after_dvc_has_turned_the_links_into_copies(workspace):
+def test_edits_are_seen_after_dvc_commit(workspace):
     shell("dvc", "repro", "table@voices")
     shell("dvc", "commit", "--force", "plan")
-    assert not any(path.is_symlink() for path in Path(".dsml/plan").rglob("*"))
     Path("labels.csv").write_text(Path("labels.csv").read_text().replace(",low", ",deep"))
     Path("own.py").write_text("def f(path):\n    return [2]\n")
     shell("dvc", "repro", "table@voices")
