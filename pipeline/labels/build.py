@@ -23,7 +23,8 @@ Masks = dict[str, pd.Series]
 
 @dataclass
 class Labelled:
-    # Indexed by id. It has a and b, which are null where unknown, and any group, split and fold.
+    # Indexed by id. It has a and b, which are null where unknown, and any group, split, fold and
+    # weight. All but the weight are text.
     frame: pd.DataFrame
     set_names: list[str]
     class_names: list[list[str]]
@@ -71,8 +72,14 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
         frame = leave_out(rare, "its class or pair is below the minimum count", on_purpose=True)
 
     _check_loss(dataset, len(frame), left_out)
+    for role, rule in (("a", labels.a), ("b", labels.b)):
+        rules.refuse_several_choices(frame[role].dropna(), rule.column)
     if labels.split:
         frame["split"] = rules.train_or_test(frame["split"], labels.split)
+    if labels.weight:
+        frame["weight"] = rules.weights(
+            frame["weight"], columns.numbers(labels.weight), labels.weight
+        )
     if labels.fold and frame["fold"].nunique() < 2:
         raise UserError(f"fold: {labels.fold!r} has only one value. Name a column of two or more.")
     class_names = [
@@ -83,6 +90,12 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
     _check_class_counts(result)
     _report(dataset, result)
     return result
+
+
+def classes_before_filters(dataset: Dataset, ids: Sequence[str]) -> dict[str, set[str]]:
+    """For "a" and for "b", the labels that occur after bins and renames."""
+    frame, _, _ = _classes(dataset.labels, Columns(dataset, ids, LeftOut()))
+    return {role: set(frame[role]) - {""} for role in "ab"}
 
 
 def _classes(labels: Labels, columns: Columns) -> tuple[pd.DataFrame, Masks, Masks]:

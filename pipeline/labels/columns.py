@@ -1,7 +1,9 @@
 """Collecting named columns for each item, from paths, label tables and joins."""
 
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
@@ -91,7 +93,8 @@ class Columns:
 
     def _from_feature_table(self) -> None:
         options = table_options(self.dataset.features.model_dump())
-        table = open_feature_table(Path(self.dataset.path), options, self._missing)
+        with redirect_stderr(StringIO()):  # its warnings were shown when the features were read
+            table = open_feature_table(Path(self.dataset.path), options, self._missing)
         columns = table.texts(self._claim_columns([table]))
         self.frame = self.frame.join(columns.set_axis(row_ids(table, options))).fillna("")
 

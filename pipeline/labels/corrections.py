@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.errors import UserError, examples, suggestion
-from pipeline.labels.matching import match_files
+from pipeline.errors import examples, suggestion
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.read import read_table
 from pipeline.utils.console import say, warn
+from pipeline.utils.patterns import normal_path
 
 
 def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
@@ -23,16 +23,16 @@ def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
     table = read_table(Path(labels.corrections), None, ["id", "a", "b"], allow_empty=True)
     table.require_sound(["id", "a", "b"])
     ids = typed = table.text("id")
-    if not dataset.is_table and not typed.isin(frame.index).all():
-        ids = match_files(table.path, typed, frame.index, dataset.folder).ids
+    if not dataset.is_table:
+        # Only the whole path counts: inbox/1.jpg, which is not yet in the data set, is not 1.jpg.
+        by_path = {normal_path(id_): id_ for id_ in frame.index}
+        ids = typed.where(typed.isin(frame.index), typed.map(normal_path).map(by_path))
     known = ids.isin(frame.index)
-    if len(typed) and not known.any():
-        raise UserError(
-            f"{table.path}: none of its ids is an item. It has {examples(typed)}; the items are "
-            f"{examples(frame.index)}. Check that `corrections` names this data set's file."
-        )
     if not known.all():
-        warn(f"{table.path}: {examples(typed[~known])} are not items, so they are not corrected.")
+        warn(
+            f"{table.path}: {examples(typed[~known])} are not items, so those rows are not used. "
+            f"An id looks like {frame.index[0]!r}; a new file must be moved below {dataset.path}."
+        )
     n_changed = 0
     for role, rule in (("a", labels.a), ("b", labels.b)):
         new = table.text(role)[known].set_axis(ids[known].to_numpy())

@@ -1,7 +1,7 @@
-"""Telling where two labels stand in a folder's paths."""
+"""Guessing where the two labels are in a folder's paths."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import permutations
 from pathlib import Path
 from posixpath import splitext
@@ -9,14 +9,15 @@ from posixpath import splitext
 from pipeline.errors import UserError, examples
 from pipeline.labels.rules import TEST_NAMES, TRAIN_NAMES
 from pipeline.utils.console import say
+from pipeline.utils.patterns import PathPattern
 
 SEPARATORS = "_- "
-# A part of a path, as its value in each of the paths.
+# One folder level, or one word of a name: its value in each of the paths.
 Part = list[str]
 
 
 def guess_pattern(folder: Path, items: list[str], a: str | None, b: str | None) -> str:
-    """Folder levels come first, outermost first; what they lack is sought in the file names."""
+    """Seek the labels in the folder levels, outermost first, and then in the file names."""
     names = [a or "a", b or "b"]
     depth = Counter(item.count("/") for item in items).most_common(1)[0][0]
     paths = [item.split("/") for item in items if item.count("/") == depth]
@@ -43,15 +44,38 @@ def guess_pattern(folder: Path, items: list[str], a: str | None, b: str | None) 
     suffixes = {splitext(name)[1].lower() for name in levels[-1]}
     if not ending.endswith("*"):
         ending += suffixes.pop() if len(suffixes) == 1 else ".*"
+    pattern = "/".join([*parts, ending])
+    labels = list(filter(None, map(PathPattern(pattern).match, map("/".join, paths))))
+    _refuse_misplaced_words(pattern, labels, names)
+    example = labels[0] if labels else dict(zip(names, (part[0] for part in chosen), strict=True))
     say(
-        f"From left to right in the paths, {names[0]} is {chosen[0][0]!r} and {names[1]} is "
-        f"{chosen[1][0]!r}, for example. --a and --b name them in that order; if the names are "
+        f"From left to right in the paths, {names[0]} is {example[names[0]]!r} and {names[1]} is "
+        f"{example[names[1]]!r}, for example. --a and --b name them in that order; if they are "
         "swapped or missing, change them in the block's pattern and in its a and b."
     )
-    return "/".join([*parts, ending])
+    return pattern
+
+
+def _refuse_misplaced_words(pattern: str, labels: list[dict[str, str]], names: list[str]) -> None:
+    """Beside Audi_SUV, the pattern {a}_{b} reads Alfa_Romeo_SUV as Alfa and Romeo_SUV."""
+    between = re.search(rf"\{{{names[0]}\}}([_ -]+)\{{{names[1]}\}}", pattern)
+    if not between:
+        return
+    pairs = {(found[names[0]], found[names[1]]) for found in labels}
+    partners = Counter(second for _, second in pairs)
+    for first, second in sorted(pairs):
+        word, _, rest = second.partition(between[1])
+        is_always_there = all(b.startswith(word + between[1]) for a, b in pairs if a == first)
+        if rest in partners and partners[second] == 1 and is_always_there:
+            raise UserError(
+                f"Cannot tell whether {word!r} belongs to {first!r} or to {rest!r}, in names such "
+                f"as {first + between[1] + second!r}. Say so with --regex, or with --pattern "
+                f"'{pattern}' and --rename."
+            )
 
 
 def _level_pattern(level: Part, chosen: list[Part], names: list[str]) -> str:
+    """The pattern for one folder level. The labels that it holds are added to `chosen`."""
     if not chosen and (both := _split_pattern(level, chosen, names, crossed=True)):
         return both
     if chosen and _decides(level, chosen[0]):
@@ -65,7 +89,7 @@ def _level_pattern(level: Part, chosen: list[Part], names: list[str]) -> str:
             ):
                 say(
                     f"The label is the first word of folders such as {level[0]!r}. If that cuts a "
-                    "longer name, mend it with --rename, as in --rename Alfa=Alfa-Romeo."
+                    "longer name, correct it with --rename, as in --rename Alfa=Alfa-Romeo."
                 )
                 chosen.append(first)
                 return f"{{{_placeholder(names[1])}}}{separator}*"
@@ -80,7 +104,7 @@ def _split_pattern(
 
     With `crossed`, neither word may decide the other: Alfa-Romeo is one label, not two.
     """
-    for separator in SEPARATORS:
+    for separator in _separators(values):
         words = [value.split(separator) for value in values]
         n_words = min(map(len, words))
         columns = [[own[place] for own in words] for place in range(n_words)]
@@ -101,6 +125,10 @@ def _split_pattern(
             continue
         if crossed and any(_decides(*pair) for pair in permutations(columns[p] for p in places)):
             continue
+        if n_words > places[-1] + 1 and _has_labels_of_several_words(words, places[-1]):
+            return None
+        if places[-1] - places[0] >= len(places) and any(len(own) > n_words for own in words):
+            return None
         pattern = ["*"] * (places[-1] + 1)
         for place, name in zip(places, names[len(chosen) :], strict=True):
             pattern[place] = f"{{{_placeholder(name)}}}"
@@ -111,6 +139,31 @@ def _split_pattern(
     return None
 
 
+def _separators(values: Part) -> list[str]:
+    """A run such as ___ comes first: where it is used, a single _ is part of a label."""
+    runs = {run for run in re.findall(r"[_ -]{2,}", values[0]) if all(run in v for v in values)}
+    return [*sorted(runs, key=lambda run: (-len(run), run)), *SEPARATORS]
+
+
+def _has_labels_of_several_words(words: list[list[str]], last_place: int) -> bool:
+    """Whether cutting the names after `last_place` may merge Early_rust_1 and Early_blight_1.
+
+    The sign is that longer names go on with a word that recurs, and differs within a class.
+    """
+    n_words = min(map(len, words))
+    following = defaultdict(list)
+    for own in words:
+        following[own[last_place]].append(own[last_place + 1] if len(own) > n_words else "")
+    return any(
+        len(set(rest)) > 1
+        and any(
+            word.isalpha() and count > 1 and word.lower() != "copy"
+            for word, count in Counter(rest).items()
+        )
+        for rest in following.values()
+    )
+
+
 def _numbers_the_items(columns: list[Part], places: list[int], chosen: list[Part]) -> bool:
     """Whether these labels would leave about one item per pair."""
     pairs = set(zip(*chosen, *(columns[place] for place in places), strict=True))
@@ -118,10 +171,12 @@ def _numbers_the_items(columns: list[Part], places: list[int], chosen: list[Part
 
 
 def _varies(part: Part) -> bool:
+    """Whether it has several values, and they recur, as a label's do."""
     return 2 <= len(set(part)) <= len(part) / 2
 
 
 def _decides(part: Part, other: Part) -> bool:
+    """Whether each value of `part` occurs with only one value of `other`."""
     return len(set(zip(part, other, strict=True))) == len(set(part))
 
 

@@ -39,6 +39,15 @@ def from_one_hot(columns: pd.DataFrame, set_name: str) -> pd.Series:
     return marked.idxmax(axis=1).where(marked.any(axis=1), "").astype(str)
 
 
+def refuse_several_choices(values: pd.Series, set_name: str) -> None:
+    """Label Studio writes a field with several choices as JSON, which would pass for a class."""
+    if len(several := values[values.str.startswith('{"choices"')]):
+        raise UserError(
+            f"{set_name}: {len(several):,} item(s) have several labels; {several.index[0]} has "
+            f"{several.iloc[0]}. Choose one each, or list the classes to use in `keep` (--keep)."
+        )
+
+
 def bin_names(edges: list[float]) -> list[str]:
     return [f"{low:.15g} to {high:.15g}" for low, high in pairwise(edges)]
 
@@ -106,6 +115,18 @@ def point_out_lookalikes(column: str, classes: Iterable[str]) -> None:
                 f"{column}: {examples(labels)} differ only in case or spacing, and count as "
                 "different. If they are one, correct them or merge them with `rename`."
             )
+
+
+def weights(typed: pd.Series, numbers: pd.Series, column: str) -> pd.Series:
+    numbers = numbers.loc[typed.index]
+    if len(bad := typed[~(np.isfinite(numbers) & (numbers >= 0))]):
+        raise UserError(
+            f"weight: {column!r} is {bad.iloc[0]!r} for item {bad.index[0]}. Write a number that "
+            "is 0 or more."
+        )
+    if not numbers.any():
+        raise UserError(f"weight: {column!r} is 0 for every item. Name another column.")
+    return numbers
 
 
 def train_or_test(values: pd.Series, rule: SplitRule) -> pd.Series:

@@ -87,6 +87,7 @@ class Labels(TableFormat):
     split: SplitRule | None = None
     min_pair_count: PositiveInt = 1
     fold: str | None = None
+    weight: str | None = None
     partial: bool = False
     corrections: str | None = None
 
@@ -112,13 +113,14 @@ class Labels(TableFormat):
         return [self.join] if isinstance(self.join, Join) else self.join or []
 
     def roles(self) -> dict[str, str]:
-        """The column behind each of a, b, group, split and fold that is set."""
+        """The column behind each of a, b, group, split, fold and weight that is set."""
         columns = {
             "a": self.a.column,
             "b": self.b.column,
             "group": self.group,
             "split": self.split.column if self.split else None,
             "fold": self.fold,
+            "weight": self.weight,
         }
         return {role: column for role, column in columns.items() if column}
 

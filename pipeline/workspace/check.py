@@ -1,12 +1,14 @@
-"""`dsml check`."""
+"""`dsml check`: find mistakes in params.yaml and in the labels before any stage runs."""
 
+import os
+import re
 from pathlib import Path
 
 from pipeline.errors import UserError, examples
 from pipeline.features.extractors.registry import is_on_hub, make_extractor
 from pipeline.features.extractors.table import read_table_features
 from pipeline.labels.build import Labelled, label_items
-from pipeline.params.load import at_key, load_params
+from pipeline.params.load import at_key, load_params, read_params_text, values_dvc_rejects
 from pipeline.params.schema import Dataset
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, find_items
 from pipeline.utils.console import printable, say, warn
@@ -20,7 +22,7 @@ def check_workspace(names: list[str]) -> None:
     params = load_params()
     link_code()
     validate(params)
-    problems = []
+    problems = values_dvc_rejects(read_params_text())
     for name in names or params.datasets:
         dataset = params.dataset(name)
         if any(
@@ -31,6 +33,7 @@ def check_workspace(names: list[str]) -> None:
             continue
         try:
             with at_key(f"datasets.{name}"):
+                check_files(Path(dataset.path))
                 show_classes(name, label_dataset(dataset), params.evaluation.folds)
         except UserError as error:
             problems.append(str(error))
@@ -39,16 +42,38 @@ def check_workspace(names: list[str]) -> None:
     say("No errors.")
 
 
+def check_files(path: Path) -> None:
+    """DVC hashes every file below `path`, and fails on these, whether or not they are items."""
+    names = [
+        os.path.relpath(Path(folder, name), path)
+        for folder, _, files in os.walk(path)
+        for name in files
+    ]
+    if broken := [name for name in names if not (path / name).exists()]:
+        raise UserError(
+            f"{path}: {examples(broken)} is a link to nothing, which DVC cannot hash. Repair or "
+            "remove it."
+        )
+    # Python gives each byte of a name that is not UTF-8 as a lone surrogate.
+    if odd := [name for name in names if re.search("[\ud800-\udfff]", name)]:
+        shown = (os.fsencode(name).decode(errors="backslashreplace") for name in odd)
+        raise UserError(
+            f"{path}: the name {examples(shown)} is not UTF-8, which DVC cannot record. Rename it."
+        )
+
+
 def label_dataset(dataset: Dataset) -> Labelled:
     """Label the items without decoding any media."""
+    return label_items(dataset, item_ids(dataset))
+
+
+def item_ids(dataset: Dataset) -> list[str]:
     settings, path = dataset.features.model_dump(), Path(dataset.path)
     if dataset.is_table:
-        return label_items(
-            dataset, read_table_features(path, settings, dataset.labels.own_columns()).ids
-        )
+        return read_table_features(path, settings, dataset.labels.own_columns()).ids
     unknown = is_on_hub(dataset.features.extractor)
     suffixes = IMAGE_SUFFIXES + AUDIO_SUFFIXES if unknown else make_extractor(settings).suffixes
-    return label_items(dataset, list(find_items(path, suffixes)))
+    return list(find_items(path, suffixes))
 
 
 def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
@@ -58,19 +83,23 @@ def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
     for role, set_name, classes in zip("ab", labelled.set_names, labelled.class_names, strict=True):
         counts = frame[role].value_counts()
         shown = ", ".join(f"{label} ({counts[label]:,})" for label in classes[:SHOWN_CLASSES])
+        if n_unknown := frame[role].isna().sum():
+            shown = f"unknown for {n_unknown:,} items; {shown}"
         lines.append(
             f"  {role} = {set_name}, {len(classes)} classes: "
             f"{shown}{', …' * (len(classes) > SHOWN_CLASSES)}"
         )
     if "group" in frame:
         lines.append(f"  {frame['group'].nunique():,} groups")
+    if "fold" in frame:
+        lines.append(f"  {frame['fold'].nunique():,} folds of your own")
     if "split" in frame:
         lines.append(
             "  split: "
             + ", ".join(f"{k} ({n:,})" for k, n in frame["split"].value_counts().items())
         )
     print("\n".join(map(printable, lines)), flush=True)
-    if "split" not in frame and len(rare := pairs[pairs < n_folds]):
+    if not {"split", "fold"} & set(frame) and len(rare := pairs[pairs < n_folds]):
         warn(
             f"{name}: {examples(f'{a} × {b}' for a, b in rare.index)} have fewer items than the "
             f"{n_folds} folds."

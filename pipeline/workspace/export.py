@@ -1,5 +1,6 @@
-"""`dsml export`."""
+"""`dsml export`: a data set's features and labels in one file, which dsml can read again."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from pipeline.workspace.datasets import load_dataset
 from pipeline.workspace.options import check_output
 
 MAT_MAX_BYTES = 2**31
+_ARFF_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
 def export_dataset(name: str, out: Path) -> None:
@@ -45,10 +47,13 @@ def _feature_names(data: LabelledData) -> list[str]:
     return names
 
 
-def _records(data: LabelledData, missing: Any) -> Iterator[list[Any]]:
-    """Features stay numpy scalars, which print with the fewest digits that read back the same."""
+def _records(data: LabelledData) -> Iterator[list[Any]]:
+    """The rows, with None for an unknown label or a missing feature.
+
+    Features stay numpy scalars, which print with the fewest digits that read back the same.
+    """
     for text, row in zip(_text_columns(data).to_numpy(object), data.X, strict=True):
-        yield [*text, *(value if value == value else missing for value in row)]
+        yield [value if value == value else None for value in (*text, *row)]
 
 
 def _arrays(data: LabelledData) -> dict[str, Any]:
@@ -58,8 +63,8 @@ def _arrays(data: LabelledData) -> dict[str, Any]:
         "classes_b": data.class_names[1],
     }
     return {
-        key: np.array(values, dtype=str)
-        for key, values in (_text_columns(data).to_dict("list") | names).items()
+        key: np.array(values, dtype=float if key == "weight" else str)
+        for key, values in (_text_columns(data).fillna("").to_dict("list") | names).items()
     }
 
 
@@ -71,7 +76,7 @@ def _parquet(data: LabelledData, path: Path) -> None:
 def _csv(data: LabelledData, path: Path) -> None:
     header = [*_text_columns(data), *_feature_names(data)]
     bom = needs_bom([*header, *_text_columns(data).to_numpy(object).ravel()])
-    write_csv(path, header, _records(data, ""), bom=bom)
+    write_csv(path, header, _records(data), bom=bom)
 
 
 def _npz(data: LabelledData, path: Path) -> None:
@@ -85,19 +90,33 @@ def _mat(data: LabelledData, path: Path) -> None:
     if data.X.nbytes >= MAT_MAX_BYTES:
         raise UserError("A .mat file holds at most 2 GB of features. Export as .npz or .parquet.")
     # Cell arrays keep each text as it is; a character matrix would pad it with spaces.
-    cells = {key: values.astype(object) for key, values in _arrays(data).items()}
+    cells = {
+        key: values.astype(object) if values.dtype.kind == "U" else values
+        for key, values in _arrays(data).items()
+    }
     savemat(path, {"X": np.asarray(data.X), **cells}, appendmat=False, oned_as="column")
 
 
 def _arff(data: LabelledData, path: Path) -> None:
-    import arff
-
-    classes = dict(zip("ab", data.class_names, strict=True))
-    attributes = [(name, classes.get(name, "STRING")) for name in _text_columns(data)]
+    """Written by hand, since liac-arff leaves {, } and ? unquoted, and does not escape names."""
+    kinds = {
+        role: f"{{{','.join(map(_arff_value, classes))}}}"
+        for role, classes in zip("ab", data.class_names, strict=True)
+    }
+    kinds["weight"] = "NUMERIC"
+    attributes = [(name, kinds.get(name, "STRING")) for name in _text_columns(data)]
     attributes += [(name, "NUMERIC") for name in _feature_names(data)]
-    with path.open("w", encoding="utf-8") as file:
-        rows = list(_records(data, None))
-        arff.dump({"relation": "dsml", "attributes": attributes, "data": rows}, file)
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write("@RELATION dsml\n\n")
+        file.writelines(f"@ATTRIBUTE {_arff_value(name)} {kind}\n" for name, kind in attributes)
+        file.write("\n@DATA\n")
+        file.writelines(",".join(map(_arff_value, row)) + "\n" for row in _records(data))
+
+
+def _arff_value(value: Any) -> str:
+    if not isinstance(value, str):
+        return "?" if value is None else str(value)
+    return value if re.fullmatch(r"[\w.-]+", value) else f"'{value.translate(_ARFF_ESCAPES)}'"
 
 
 WRITERS = {".parquet": _parquet, ".csv": _csv, ".npz": _npz, ".mat": _mat, ".arff": _arff}

@@ -96,7 +96,10 @@ def _from_arrays(
     keys = set(map(header_key, wanted))
     arrays = {name: array for name, array in arrays.items() if name not in _NOT_PER_ROW}
     if _is_one_row(arrays, names, keys):
-        arrays = {name: array.reshape(1, -1) for name, array in arrays.items() if array.size}
+        arrays = {
+            name: array.reshape(1, -1) if array.size else np.array([""])
+            for name, array in arrays.items()
+        }
     arrays = {name: array for name, array in arrays.items() if array.ndim}
     if not arrays:
         raise UserError(f"{path} holds no arrays. It needs features and labels, a row per item.")

@@ -13,18 +13,26 @@ from pipeline.readers.tables.encoding import read_text
 from pipeline.readers.tables.grid import numbered
 from pipeline.utils.console import warn
 
+# The name under which a labels block can ask for the rows' weights.
+WEIGHT_COLUMN = "instance_weight"
+
 _ATTRIBUTE = re.compile(
     r"""@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(.*)""", re.IGNORECASE
 )
-_WEIGHT = re.compile(r",\s*\{\s*[\d.eE+-]+\s*\}$")
+_WEIGHT = re.compile(r",\s*\{\s*([\d.eE+-]+)\s*\}$")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
     names: list[str] = []
+    weights: list[str | None] = []
     lines = StringIO(read_text(path, form.encoding), newline=None)
-    content = arff.load(_simplified(path, map(str.strip, lines), names))
+    content = arff.load(_simplified(map(str.strip, lines), names, weights))
     frame = numbered(pd.DataFrame(content["data"], columns=names))
+    if any(weights) and WEIGHT_COLUMN in wanted:
+        frame[WEIGHT_COLUMN] = [float(weight or 1) for weight in weights]
+    elif any(weights):
+        warn(f"{path}: its rows have weights. To train with them, set `weight: {WEIGHT_COLUMN}`.")
     # MEKA's `-C 2` says that the first two attributes are the targets, and `-C -2` the last two.
     if count := re.search(r"(?<![^\s:])-C\s+(-?\d+)", content["relation"]):
         n_targets = int(count[1])
@@ -32,8 +40,8 @@ def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.Data
     return frame
 
 
-def _simplified(path: Path, lines: Iterator[str], names: list[str]) -> Iterator[str]:
-    """Rewrite what liac-arff rejects or misreads, and collect the attributes' `names`.
+def _simplified(lines: Iterator[str], names: list[str], weights: list[str | None]) -> Iterator[str]:
+    """Rewrite what liac-arff rejects or misreads, and collect the `names` and row `weights`.
 
     It knows no dates, weights or escapes in names, and cuts the decimals off `integer` values,
     which Weka keeps.
@@ -46,13 +54,11 @@ def _simplified(path: Path, lines: Iterator[str], names: list[str]) -> Iterator[
         yield line
         if line.lower().startswith("@data"):
             break
-    weighted = False
     for line in lines:
         weight = _WEIGHT.search(line) if line.endswith("}") else None
-        weighted |= bool(weight)
+        if line and not line.startswith("%"):
+            weights.append(weight[1] if weight else None)
         yield line[: weight.start()] if weight else line
-    if weighted:
-        warn(f"{path}: its rows have weights, which are not used.")
 
 
 def _unquoted(name: str) -> str:

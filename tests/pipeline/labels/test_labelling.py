@@ -261,3 +261,19 @@ def test_a_set_given_as_one_hot_columns():
     for row, message in (("1,1", "4.wav is 'cup', 'vase'"), ("0.7,0.3", "'0.7' for item 4.wav")):
         with pytest.raises(UserError, match=message):
             label(FOUR, rules, f"{table}4.wav,{row},p\n")
+
+
+def test_a_correction_needs_the_whole_path(capsys):
+    Path("fix.csv").write_text("id,a,b\ninbox/x/p/1.wav,y,\n1.wav,y,\nx\\q\\2.wav,'=z,\n")
+    result = label(
+        ["x/p/1.wav", "x/q/2.wav"], "pattern: '{a}/{b}/*', a: a, b: b, corrections: fix.csv"
+    )
+    assert result.frame["a"].tolist() == ["x", "=z"]
+    assert "'=z' is a new a" in capsys.readouterr().err
+
+
+def test_weights_are_numbers_of_zero_or_more():
+    table = "file_name;kind;side;w\n1.wav;x;p;0,5\n2.wav;y;q;2\n"
+    assert label(FOUR[:2], TABLE + ", weight: w", table).frame["weight"].tolist() == [0.5, 2]
+    with pytest.raises(UserError, match=r"'-1' for item 3\.wav"):
+        label(FOUR[:3], TABLE + ", weight: w", table + "3.wav;y;q;-1\n")
