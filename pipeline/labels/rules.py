@@ -1,6 +1,7 @@
 """From a column of text to classes: one-hot columns, bins, renames, filters and the split."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
@@ -108,12 +109,13 @@ def ordered_classes(values: pd.Series, rule: LabelRule) -> list[str]:
 def point_out_lookalikes(column: str, classes: Iterable[str]) -> None:
     spellings = defaultdict(list)
     for label in classes:
-        spellings[" ".join(label.casefold().split())].append(label)
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;")
+        spellings[re.sub(r"(?<=.)[\s_]+", " ", plain)].append(label)
     for labels in spellings.values():
         if len(labels) > 1:
             warn(
-                f"{column}: {examples(labels)} differ only in case or spacing, and count as "
-                "different. If they are one, correct them or merge them with `rename`."
+                f"{column}: {examples(labels)} differ only in case, spacing or punctuation, and "
+                "count as different. If they are one class, merge them with `rename`."
             )
 
 

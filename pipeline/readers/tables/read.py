@@ -10,8 +10,7 @@ from pipeline.readers.tables.table import Table
 
 READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), text.read_delimited),
-    ".json": records.read_json,
-    **dict.fromkeys((".jsonl", ".ndjson"), records.read_json_lines),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), records.read_json),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbook.read_workbook),
     ".parquet": arrays.read_parquet,
     ".arff": weka.read_arff,

@@ -1,6 +1,7 @@
 """JSON and JSON Lines, with an object per row; also Label Studio's JSON export."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,17 +17,12 @@ from pipeline.readers.tables.text import lines_of
 Record = dict[str, Any]
 
 
-def read_json_lines(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
-    return _from_lines(path, read_text(path, form.encoding))
-
-
 def read_json(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+    """A list of objects, or an object per line; either is found under both extensions."""
     text = read_text(path, form.encoding)
-    if not text.lstrip().startswith("["):  # JSON Lines are often named .json
-        try:
-            _parse(str(path), text)
-        except UserError:
-            return _from_lines(path, text)
+    is_one_document = re.match(r"\s*(\[|\{\s*[\r\n])", text)
+    if not is_one_document:
+        return _from_lines(path, text)
     records = _parse(str(path), text)
     if not isinstance(records, list) or not all(isinstance(r, dict) for r in records):
         raise UserError(
@@ -60,7 +56,8 @@ def _parse(place: str, text: str) -> Any:
         )
     except json.JSONDecodeError as error:
         raise UserError(
-            f"{place} is not JSON ({error}). Write a list of objects, or one object per line."
+            f"{place} is not JSON ({error.msg}, at character {error.pos + 1:,}). Write a list of "
+            "objects, or one object per line."
         ) from None
 
 

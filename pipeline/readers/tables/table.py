@@ -22,7 +22,8 @@ class Table:
     """A table's cells, indexed by the row numbers that a user sees in the file.
 
     A reader may leave these in `cells.attrs`: the `delimiter`, the `faults` of single columns,
-    the `targets` that the file declares, and the lengths of the `vectors` that became columns.
+    the `targets` that the file declares, the lengths of the `vectors` that became columns, and a
+    workbook's columns of `typed_numbers`, which it stores as text.
     """
 
     path: Path
@@ -120,9 +121,9 @@ class Table:
         texts = {n: self._numeric_text(n) for n in names if not self._has_numeric_type(n)}
         written = {name: cells[~self._is_stored_number(cells)] for name, cells in texts.items()}
         # Countries that separate cells with semicolons often mark thousands with a point.
-        return decimal_mark(
-            self.path, written, ".," if self.cells.attrs.get("delimiter") == ";" else ","
-        )
+        attrs = self.cells.attrs
+        doubt_points = attrs.get("delimiter") == ";" or any(map(self._is_typed, texts.values()))
+        return decimal_mark(self.path, written, ".," if doubt_points else ",")
 
     def floats(self, name: str, decimal: str) -> np.ndarray:
         """The column as floats, with NaN where a cell is not a number."""
@@ -142,12 +143,16 @@ class Table:
         cells = self._numeric_text(name)
         return bool(is_number(cells[cells != ""]).mean() > 0.5)
 
+    def _is_typed(self, cells: pd.Series) -> bool:
+        typed = self.cells.attrs.get("typed_numbers", [])
+        return header_key(str(cells.name)) in map(header_key, typed)
+
     def _is_stored_number(self, cells: pd.Series) -> np.ndarray:
         """Which cells a workbook or JSON file stored as numbers, not as text.
 
         The reader wrote those with a decimal point, whatever mark the text cells use.
         """
-        if "delimiter" in self.cells.attrs:
+        if "delimiter" in self.cells.attrs or self._is_typed(cells):
             return np.zeros(len(cells), dtype=bool)
         return cells.str.fullmatch(r"-?\d+\.(0|\d*[1-9])(e[+-]?\d+)?").to_numpy(bool)
 

@@ -37,6 +37,7 @@ def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.
     _fill_merged_cells(rows, sheets[name])
     frame = to_frame(path, enumerate(rows, 1), wanted, form.header)
     frame.attrs["faults"] = _formula_faults(frame, uncomputed)
+    frame.attrs["typed_numbers"] = _columns_of_typed_numbers(frame, sheets[name])
     return frame
 
 
@@ -70,14 +71,40 @@ def _choose_sheet(path: Path, sheets: dict[str, CalamineSheet], wanted: Collecti
 
 def _fill_merged_cells(rows: Rows, sheet: CalamineSheet) -> None:
     """A merged range stores its value in its first cell only."""
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
-        if top >= len(rows) or left >= len(rows[top]):
-            continue
-        # A title or a note that spans the columns would look like a full row if it were repeated.
-        alone = sum(map(bool, rows[top])) == 1
+    ranges = [
+        (top, left, bottom, right)
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or []
+        if top < len(rows) and left < len(rows[top])
+    ]
+    for top, left, bottom, _ in ranges:
         for row in rows[top : bottom + 1]:
-            for place in range(left, min(left if alone else right, len(row) - 1) + 1):
-                row[place] = rows[top][left]
+            row[left] = rows[top][left]
+    # Titles, notes and the upper row of a two-row header would look like full rows if they were
+    # repeated across the columns that they span.
+    widths = [sum(map(bool, row)) for row in rows]
+    first_full_row = widths.index(max(widths)) if rows else 0
+    for top, left, bottom, right in ranges:
+        for row in rows[top : bottom + 1] if top > first_full_row and widths[top] > 1 else ():
+            row[left : right + 1] = [row[left]] * len(row[left : right + 1])
+
+
+def _columns_of_typed_numbers(frame: pd.DataFrame, sheet: CalamineSheet) -> list[str]:
+    """The columns with text such as 12.369, whose point may mark thousands, and no true decimal."""
+    cells = sheet.to_python(skip_empty_area=False)
+    typed = {
+        (number, value.strip())
+        for number, row in enumerate(cells, 1)
+        for value in row
+        if isinstance(value, str) and re.fullmatch(r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*", value)
+    }
+    if not typed:
+        return []
+    stored = {(n, str(v)) for n, row in enumerate(cells, 1) for v in row if isinstance(v, float)}
+    return [
+        name
+        for name, column in frame.items()
+        if not typed.isdisjoint(column.items()) and stored.isdisjoint(column.items())
+    ]
 
 
 def _add_formats_and_formulas(path: Path, name: str, rows: Rows) -> set[tuple[int, str]]:

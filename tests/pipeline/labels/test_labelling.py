@@ -277,3 +277,9 @@ def test_weights_are_numbers_of_zero_or_more():
     assert label(FOUR[:2], TABLE + ", weight: w", table).frame["weight"].tolist() == [0.5, 2]
     with pytest.raises(UserError, match=r"'-1' for item 3\.wav"):
         label(FOUR[:3], TABLE + ", weight: w", table + "3.wav;y;q;-1\n")
+
+
+@pytest.mark.parametrize("other", ["big van.", "ｂｉｇ van", "big_van"])
+def test_lookalike_classes_are_pointed_out(other, capsys):
+    label(["big van/p", f"{other}/q"], "pattern: '{a}/{b}', a: a, b: b")
+    assert "differ only in" in capsys.readouterr().err

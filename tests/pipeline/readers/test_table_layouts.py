@@ -156,3 +156,21 @@ def test_a_mat_file_of_one_row(tmp_path):
     scipy.io.savemat(tmp_path / "t.mat", {"X": np.array([[1.0, 2, 3]])})
     names = ["X_0", "X_1", "X_2"]
     assert read_table(tmp_path / "t.mat", None, names).numbers(names, "").tolist() == [[1, 2, 3]]
+
+
+def test_a_point_in_a_workbooks_text_may_mark_thousands(tmp_path):
+    path = tmp_path / "t.xlsx"
+    pd.DataFrame({"kg": [1.234, 2.5], "price": ["12.369", "950"]}).to_excel(path, index=False)
+    with pytest.raises(UserError, match="decimals or thousands"):
+        read_table(path).numbers(["kg", "price"], "")
+    values = read_table(path, TableFormat(decimal=",")).numbers(["kg", "price"], "")
+    assert values.tolist() == [[1.234, 12369], [2.5, 950]]
+
+
+def test_the_upper_row_of_a_two_row_header_is_a_title(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Size", "Labels"], NAMES, *ROWS]:
+        book.active.append(row)
+    book.active.merge_cells("B1:C1")
+    book.save(tmp_path / "t.xlsx")
+    assert cells(read_table(tmp_path / "t.xlsx")) == ROWS
