@@ -78,7 +78,7 @@ class DualLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
 
         Returns
         -------
-        self : object
+        self
             The fitted estimator.
         """
         self._fit(*self._training_data(X, y))

@@ -50,7 +50,7 @@ class Round:
     a: BaseLearner
     b: BaseLearner
 
-    def predict(self, rows: Rows, sizes: tuple[int, ...]) -> np.ndarray:
+    def predict(self, rows: Rows, sizes: tuple[int, int]) -> np.ndarray:
         """Return class codes of shape (n_samples, 2)."""
         if self.raw is None:
             return np.column_stack([rows.predict(self.a, None), rows.predict(self.b, None)])
@@ -157,7 +157,7 @@ class DSMLClassifier(DualLabelClassifier):
         if estimator is None:
             estimator = default_network(self.variant, X, self._sizes)
         rows = training_rows(X, estimator, self.one_hot_scale_)
-        codes, sizes = codes[:, self._chain_order], np.array(self._sizes[self._chain_order])
+        codes, sizes = codes[:, self._chain_order], np.array(self._chain_sizes)
         n_rows = len(X)
         weights = np.full((n_rows, 2), 1 / n_rows)
         kept: list[tuple[Round, np.ndarray, np.ndarray]] = []
@@ -185,7 +185,7 @@ class DSMLClassifier(DualLabelClassifier):
     ) -> tuple[Round, np.ndarray, np.ndarray]:
         """Return a round's learners, both sets' error rates, and its predictions for all rows."""
         (a, b), (sample_a, sample_b) = codes.T, samples
-        size_a, size_b = self._sizes[self._chain_order]
+        size_a, size_b = self._chain_sizes
         raw = BaseLearner(estimator, rng)
         raw_b = rows.fit(raw, b, sample_b, None)
         learner_a = BaseLearner(estimator, rng)
@@ -208,6 +208,10 @@ class DSMLClassifier(DualLabelClassifier):
         """Indexing with this turns the user's order of the two sets into the chain's, and back."""
         return slice(None, None, -1 if self.sets_swapped_ else 1)
 
+    @property
+    def _chain_sizes(self) -> tuple[int, int]:
+        return self._sizes[::-1] if self.sets_swapped_ else self._sizes
+
     def _resolve_scale(self, X: np.ndarray) -> float:
         if self.one_hot_scale != "auto":
             return float(self.one_hot_scale)
@@ -216,7 +220,7 @@ class DSMLClassifier(DualLabelClassifier):
         return mean_distance(squared_distances(rows, rows)) or 1.0
 
     def _staged_probabilities(self, X: np.ndarray) -> Iterator[list[np.ndarray]]:
-        sizes = self._sizes[self._chain_order]
+        sizes = self._chain_sizes
         predicted = np.empty((len(self.estimators_), len(X), 2), dtype=np.intp)
         for block, rows in prediction_rows(X, self.estimators_[0].a, self.one_hot_scale_):
             predicted[:, block] = [learners.predict(rows, sizes) for learners in self.estimators_]

@@ -83,7 +83,7 @@ class RBFNetworkClassifier(ClassifierMixin, BaseEstimator):
 
         Returns
         -------
-        self : object
+        self
             The fitted estimator.
         """
         X, y = validate_data(self, X, y, dtype=FLOATS)

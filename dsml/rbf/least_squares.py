@@ -1,13 +1,14 @@
 """Least squares by Cholesky, or by the slower pivoted QR if the system is ill-conditioned."""
 
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg.lapack import dpocon, dpotrf
 from scipy.sparse import csr_array
 
-Matrix = np.ndarray | csr_array
+Matrix: TypeAlias = np.ndarray | csr_array
 Blocks = Callable[[], Iterable[tuple[Matrix, np.ndarray]]]
 
 # The normal equations square the condition number. Below this limit, their solution has fewer than
