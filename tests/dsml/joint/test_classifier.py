@@ -153,3 +153,13 @@ def test_wide_features_in_mixed_units_are_still_learnt():
         for Z in (features, features * np.logspace(-6, 6, 200))
     )
     assert mixed > plain - 0.03 > 0.8
+
+
+@pytest.mark.parametrize("thresholds", [False, True])
+def test_on_larger_tables_trees_are_grown_only_if_they_help(thresholds, monkeypatch):
+    monkeypatch.setattr("dsml.joint.stacking.MAX_CELLS_WITHOUT_TRIAL", 1000)
+    monkeypatch.setattr("dsml.joint.trees.N_TREES", 10)
+    features, y = blobs(400, 30, noise=2.5)
+    if thresholds:
+        y = features[:, :2] > 0
+    assert len(JointClassifier(random_state=0).fit(features, y).scorers_) == 2 + 2 * thresholds
