@@ -8,14 +8,19 @@ from pathlib import Path
 
 NAMES = (
     "startup",
+    "waiting",
     "audio",
     "images",
+    "encoders",
     "boosting",
     "joint",
     "methods",
     "growth",
     "image_growth",
+    "views",
+    "decisions",
     "review",
+    "finetune",
 )
 
 

@@ -9,7 +9,8 @@ from dsml.metrics import MEASURES
 from pipeline.evaluation.scores import paired_difference
 from pipeline.params.load import load_params
 from pipeline.report.published import published
-from pipeline.report.results import MethodResult, Results, load_results
+from pipeline.report.results import MethodResult, Results
+from pipeline.workspace.results import load_results
 
 PAPER_DATASETS = ("frequency_gender", "brand_type", "calligrapher_font")
 RIVALS = {

@@ -106,15 +106,17 @@ def _peer() -> tuple[float, np.ndarray]:
 
 def _best() -> tuple[float, np.ndarray]:
     from dsml import JointClassifier
-    from pipeline import FeatureExtractor
+    from pipeline import FeatureExtractor, load_dataset
 
     paths, codes, train, test = _cars()
+    layers = load_dataset("brand_type_best", PAPER).layer_widths
     with TemporaryDirectory() as empty_cache:
         os.environ["DSML_CACHE_DIR"] = empty_cache
         started = time.perf_counter()
         options = {"layers": "all", "swap_red_blue": True}
         X = FeatureExtractor("facebook/dinov2-small", options).transform(paths)
-        predicted = JointClassifier(random_state=0).fit(X[train], codes[train]).predict(X[test])
+        model = JointClassifier(views=layers, random_state=0)
+        predicted = model.fit(X[train], codes[train]).predict(X[test])
         return time.perf_counter() - started, predicted == codes[test]
 
 

@@ -3,10 +3,8 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,35 +14,13 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import inputs
 from benchmarks.measure import DSML, call, command, print_table
-from dsml import JointClassifier
+from benchmarks.paper_data import BEST_DATASETS, Data, load
 from pipeline.evaluation.next_items import pick_items
 from pipeline.evaluation.review import doubt_table, label_doubt
-from pipeline.formats.folds import Folds
 
-DATASETS = ("brand_type_best", "emodb_best")
-SEEDS = range(5)
+SEEDS, FLIP_SEEDS = range(5), range(3)
 FLIPPED_SHARE = 0.05
 FIRST_LABELS, PICKS, ROUNDS = 100, 50, 3
-
-
-@dataclass
-class Data:
-    X: np.ndarray
-    y: np.ndarray  # class numbers
-    folds: Folds
-    views: Any = None
-
-    def fit_joint(self, rows: np.ndarray, y: np.ndarray) -> JointClassifier:
-        model = JointClassifier(views=self.views, random_state=0)
-        return model.fit(self.X[rows], y[rows], groups=self.folds.unit[rows])
-
-
-def load(name: str) -> Data:
-    from pipeline import load_dataset
-
-    folds = Folds.read(inputs.from_paper(f"data/results/{name}/folds.parquet"))
-    data = load_dataset(name, inputs.PAPER)
-    return Data(np.asarray(data.X), data.codes, folds, data.layer_widths)
 
 
 def flip(y: np.ndarray, seed: int) -> np.ndarray:
@@ -58,7 +34,7 @@ def flip(y: np.ndarray, seed: int) -> np.ndarray:
 
 def review_order(data: Data, noisy: np.ndarray) -> np.ndarray:
     pairs = np.zeros((len(noisy), *(data.y.max(axis=0) + 1)))
-    for train, test in map(data.folds.split, range(data.folds.count)):
+    for train, test in data.splits:
         model = data.fit_joint(train, noisy)
         pairs[np.ix_(test, *model.classes_)] = model.predict_pair_proba(data.X[test])
     given_probability = pairs[np.arange(len(noisy)), *noisy.T]
@@ -69,7 +45,7 @@ def cleanlab_scores(data: Data, labels: np.ndarray) -> np.ndarray:
     from cleanlab.rank import get_label_quality_scores
 
     probabilities = np.zeros((len(labels), labels.max() + 1))
-    for train, test in map(data.folds.split, range(data.folds.count)):
+    for train, test in data.splits:
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         model.fit(data.X[train], labels[train])
         probabilities[np.ix_(test, model.classes_)] = model.predict_proba(data.X[test])
@@ -105,18 +81,18 @@ def spread(values: np.ndarray) -> str:
     return f"{values.mean():.3f} ± {values.std(ddof=1):.3f}"
 
 
-def flip_row(name: str, data: Data) -> list[str]:
-    return [name, *map(spread, np.array([flips_found(data, seed) for seed in SEEDS]).T)]
+def flip_row(data: Data) -> list[str]:
+    return [data.name, *map(spread, np.array([flips_found(data, seed) for seed in FLIP_SEEDS]).T)]
 
 
-def next_row(name: str, data: Data) -> list[str]:
+def next_row(data: Data) -> list[str]:
     picked, random = (
         np.array([learning_curve(data, seed, at_random) for seed in SEEDS])
         for at_random in (False, True)
     )
     gain = (picked - random)[:, 1:].mean(axis=1)
     curves = (" ".join(f"{value:.3f}" for value in runs.mean(axis=0)) for runs in (picked, random))
-    return [name, *curves, spread(gain), f"{(gain > 0).sum()} of {len(gain)}"]
+    return [data.name, *curves, spread(gain), f"{(gain > 0).sum()} of {len(gain)}"]
 
 
 def write_photo_page(n_items: int, folder: Path) -> tuple[float, None]:
@@ -166,15 +142,15 @@ def growth_rows() -> Iterator[list[str]]:
 
 
 def run() -> None:
-    datasets = {name: load(name) for name in DATASETS}
+    datasets = [load(name) for name in BEST_DATASETS]
     print_table(
-        "Flipped labels among the top 5%, mean ± sd over five seeds",
+        "Flipped labels among the top 5%, mean ± sd over three seeds",
         ["", "review", "cleanlab, lower score of the two", "cleanlab, product of the two"],
-        (flip_row(*item) for item in datasets.items()),
+        map(flip_row, datasets),
     )
     print_table(
         f"Both labels right, with {FIRST_LABELS} labels and after each of {ROUNDS} × {PICKS} more",
         ["", "next", "Random picks", "Mean gain ± sd", "Seeds won"],
-        (next_row(*item) for item in datasets.items()),
+        map(next_row, datasets),
     )
     print_table("Growth of review", ["", "Items", "Seconds", "Peak GB"], growth_rows())

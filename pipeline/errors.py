@@ -5,7 +5,19 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Bad input. The message names the place, the cause and the remedy; no traceback is shown."""
+    """Bad input, with a message that names the place, the cause and the remedy.
+
+    The `dsml` command prints the message without a traceback.
+
+    Examples
+    --------
+    >>> from pipeline import UserError, load_model
+    >>> try:
+    ...     load_model("missing.dsml")
+    ... except UserError as error:
+    ...     print("missing.dsml" in str(error))
+    True
+    """
 
 
 class UnusableFileError(Exception):

@@ -57,11 +57,11 @@ def _leaks(data: LabelledData) -> Iterator[Finding]:
         guessing_error = 1 - np.bincount(codes).max() / len(codes)
         if guessing_error * len(codes) < 5:
             continue
-        # Sorted by a leaking feature, the labels hardly ever change.
+        # When rows are sorted by a leaking feature, neighbours nearly always share a label.
         changes = (np.diff(codes[order], axis=0) != 0).sum(axis=0)
         for column in np.argsort(changes, kind="stable")[:LEAK_CANDIDATES]:
             error = _error_alone(order[:, column], X[:, column], codes)
-            # Each threshold may misplace a row, however clean the leak.
+            # Even a perfect leak may get one held-out row wrong at each threshold.
             if (
                 error - min(codes.max() / len(codes), 0.03)
                 <= (1 - LEAK_ERROR_REDUCTION) * guessing_error

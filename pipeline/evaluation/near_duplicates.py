@@ -8,8 +8,10 @@ from pipeline.formats.folds import Folds
 MAX_CHECKED = 5000
 MIN_ROWS = 20
 N_NEIGHBORS = 8
-# A near-duplicate is at most this share of the distance to the eighth neighbour away.
+# A neighbour is a near-duplicate only if its distance, divided by the eighth neighbour's, is below
+# this ratio.
 MAX_RATIO = 0.4
+# The number of false pairs that we accept, on average, in data with no near-duplicates.
 CHANCE_PAIRS = 0.02
 
 
@@ -26,8 +28,9 @@ def near_duplicates(
         NearestNeighbors(n_neighbors=N_NEIGHBORS + 1).fit(points).kneighbors(points[checked])
     )
     ratios = (distances + 1e-12) / (distances[:, -1:] + 1e-12)
-    # In few dimensions, close neighbours happen by chance: one at a ratio below t has
-    # probability about (k - 1)·t^d. The outer neighbours tell d.
+    # In few dimensions, unrelated rows are often close. With k neighbours in d dimensions, a
+    # ratio below t has a probability of about (k - 1)·t^d. We estimate d from how much further the
+    # eighth neighbour is than the fourth, and lower the ratio until chance pairs are rare.
     half = N_NEIGHBORS // 2
     dimension = np.log(half / N_NEIGHBORS) / min(np.log(np.median(ratios[:, half])), -1e-9)
     chance = (CHANCE_PAIRS / len(checked) / (N_NEIGHBORS - 1)) ** (1 / dimension)
@@ -41,7 +44,7 @@ def near_duplicates(
 
 
 def _standardised(X: np.ndarray) -> np.ndarray:
-    """In place, with missing cells at the mean."""
+    """Standardise the columns in place. Missing cells get the column's mean."""
     for start in range(0, X.shape[1], 64):
         columns = np.ma.masked_invalid(X[:, start : start + 64])
         X[:, start : start + 64] = ((columns - columns.mean(axis=0)) / columns.std(axis=0)).filled(

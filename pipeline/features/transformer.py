@@ -12,10 +12,20 @@ from pipeline.features.extractors.registry import make_extractor
 
 
 class FeatureExtractor(TransformerMixin, BaseEstimator):
-    """Turns a list of paths into features, through the cache that the pipeline uses.
+    """Turn a list of paths into features, through the cache that the pipeline uses.
 
-    `extractor` and `options` are those of a `features` block. A file that cannot be used is an
-    error, since leaving it out would shift the rows against their labels.
+    Parameters
+    ----------
+    extractor : str, default="resnet18"
+        The `extractor` of a `features` block in params.yaml.
+    options : dict, default=None
+        The block's other keys, as in `{"layers": "all"}`.
+
+    Examples
+    --------
+    >>> from pipeline import FeatureExtractor
+    >>> FeatureExtractor("acoustic19").transform(["clips/low_clear_0.wav"]).shape
+    (1, 19)
     """
 
     def __init__(self, extractor: str = "resnet18", options: dict[str, Any] | None = None) -> None:
@@ -23,10 +33,40 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
         self.options = options
 
     def fit(self, X: Any = None, y: Any = None) -> "FeatureExtractor":
-        """Nothing is learnt."""
+        """Do nothing, since an extractor is not trained.
+
+        Parameters
+        ----------
+        X : array-like, default=None
+            Ignored.
+        y : array-like, default=None
+            Ignored.
+
+        Returns
+        -------
+        FeatureExtractor
+            This extractor.
+        """
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """Compute the features of some files.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples,) or (n_samples, 1)
+            The paths.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            A row per path.
+
+        Raises
+        ------
+        UserError
+            If a file cannot be used. Leaving it out would shift the rows against their labels.
+        """
         paths = np.atleast_1d(np.asarray(X, dtype=object))
         if paths.size != len(paths):
             raise UserError(f"Give one path per row, not an array of shape {paths.shape}.")
@@ -39,7 +79,18 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
         return features
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Known once `transform` has run."""
+        """Name the columns that the last call of `transform` returned.
+
+        Parameters
+        ----------
+        input_features : array-like, default=None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str
+            A name per column.
+        """
         return np.array(self._columns, dtype=object)
 
     def __sklearn_tags__(self) -> Any:

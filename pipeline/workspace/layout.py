@@ -1,4 +1,4 @@
-"""Where things lie, relative to a workspace's root. dvc.yaml lists the same paths."""
+"""The paths of a workspace's files, relative to its root. dvc.yaml lists the same paths."""
 
 from pathlib import Path
 

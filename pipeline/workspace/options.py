@@ -1,4 +1,4 @@
-"""Flags that several commands share."""
+"""Turning the values of command-line flags into settings and paths."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path

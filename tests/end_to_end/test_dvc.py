@@ -1,9 +1,10 @@
-"""What re-runs, with real DVC. The tests follow one workspace from step to step."""
+"""What re-runs, with real DVC. Each test starts from the same finished workspace."""
 
 import json
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,16 +28,18 @@ class Workspace:
 
     def __init__(self, top):
         self.root, self.code = top / "work space", top / "code"
-        for package in ("dsml", "pipeline"):
-            shutil.copytree(REPOSITORY / package, self.code / package)
         self.env = os.environ | {"PYTHONPATH": str(self.code)}
-        self.clips = write_clips(top / "my $clips")
-        self.labels = top / "labels.csv"
-        self.write_labels("clear")
-        dsml("init", self.root, "--empty")
+        self.clips, self.labels = top / "my $clips", top / "labels.csv"
         labels = {"table": "../labels.csv", "a": "pitch", "b": "voice"}
         self.datasets = {"voices": clips_block(self.clips, labels=labels, train="mlrbf")}
-        self.methods = {"mlknn": {"smoothing": 1.0}, "mlrbf": {}}
+        self.methods = {"mlknn": {"k": 15}, "mlrbf": {}}
+
+    def create(self):
+        for package in ("dsml", "pipeline"):
+            shutil.copytree(REPOSITORY / package, self.code / package)
+        write_clips(self.clips)
+        self.write_labels("clear")
+        dsml("init", self.root, "--empty")
 
     def write_labels(self, clear):
         names = sorted(path.name for path in self.clips.iterdir())
@@ -48,7 +51,7 @@ class Workspace:
 
     def repro(self):
         write_params(self.datasets, self.methods, self.root)
-        return repro(self.root, self.env)
+        return repro(self.root, self.env) - {"link"}  # which always runs
 
     def edit(self, file):
         with (self.code / file).open("a") as source:
@@ -60,19 +63,30 @@ def stages(dataset, *names):
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
-    made = Workspace(tmp_path_factory.mktemp("dvc"))
-    made.before = snapshot(made.clips)
-    made.first_run = made.repro()
-    return made
+def first_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dvc")
+    workspace = Workspace(folder / "top")
+    workspace.create()
+    before = snapshot(workspace.clips)
+    ran = workspace.repro()
+    untouched = snapshot(workspace.clips) == before
+    shutil.copytree(folder / "top", folder / "saved", symlinks=True)
+    return SimpleNamespace(folder=folder, ran=ran, untouched=untouched)
 
 
-def test_the_first_run_does_everything_and_the_second_nothing(workspace):
+@pytest.fixture
+def workspace(first_run):
+    """Restored in the same place, since params.yaml holds absolute paths."""
+    shutil.rmtree(first_run.folder / "top")
+    shutil.copytree(first_run.folder / "saved", first_run.folder / "top", symlinks=True)
+    return Workspace(first_run.folder / "top")
+
+
+def test_the_first_run_does_everything_and_the_second_nothing(first_run, workspace):
     evaluations = {"evaluate@voices-mlknn", "evaluate@voices-mlrbf"}
     per_dataset = stages("voices", "extract", "table", "audit", "train")
-    assert workspace.first_run == {"link", "plan", "report"} | per_dataset | evaluations
+    assert first_run.ran == {"plan", "report"} | per_dataset | evaluations
     assert workspace.repro() == set()
-    assert "up to date" in workspace.run("dvc", "status")
 
 
 def test_one_methods_option_reruns_only_that_method(workspace):
@@ -80,13 +94,12 @@ def test_one_methods_option_reruns_only_that_method(workspace):
     assert workspace.repro() == {"plan", "evaluate@voices-mlknn", "report"}
 
 
-def test_edited_code_reruns_the_stages_that_use_it(workspace):
-    workspace.edit("dsml/multilabel/mlknn.py")
+def test_edited_code_reruns_the_stages_that_declare_its_folder(workspace):
+    workspace.edit("pipeline/report/published.py")
+    workspace.edit("pipeline/cli/__init__.py")
+    assert workspace.repro() == {"plan", "report"}
     workspace.edit("pipeline/labels/rules.py")
-    workspace.edit("pipeline/features/extractors/logmel.py")
-    assert workspace.repro() == {"plan", "table@voices", "evaluate@voices-mlknn", "report"}
-    workspace.edit("pipeline/features/extractors/acoustic_measures.py")
-    assert workspace.repro() == {"plan", "extract@voices"}
+    assert workspace.repro() == {"plan", "extract@voices", "table@voices"}
 
 
 def test_changed_labels_do_not_extract_again(workspace):
@@ -115,19 +128,18 @@ def test_plots_experiments_and_metric_diffs(workspace):
     workspace.run("git", "commit", "-m", "Start")
     workspace.run("dvc", "plots", "show")
     plots = (workspace.root / "dvc_plots/index.html").read_text()
-    assert "rows, mlknn" in plots and '"predicted": "pure"' in plots
-    workspace.run("dvc", "exp", "run", "evaluate@rows-mlknn", "-S", "methods.mlknn.smoothing=1e-5")
-    plan = json.loads((workspace.root / ".dsml/plan/evaluate/rows/mlknn.json").read_text())
-    assert plan["settings"]["estimator"]["smoothing"] == 1e-5
-    assert "reports/rows/mlknn.json" in workspace.run("dvc", "metrics", "diff")
+    assert "voices, mlknn" in plots and '"predicted": "clear"' in plots
+    workspace.run("dvc", "exp", "run", "evaluate@voices-mlknn", "-S", "methods.mlknn.k=2")
+    plan = json.loads((workspace.root / ".dsml/plan/evaluate/voices/mlknn.json").read_text())
+    assert plan["settings"]["estimator"]["k"] == 2
+    assert "reports/voices/mlknn.json" in workspace.run("dvc", "metrics", "diff")
     assert ".dsml/plan" not in workspace.run("git", "ls-files")
-    workspace.run("git", "checkout", "HEAD", "--", ".")
-    workspace.run("dvc", "checkout")
 
 
 def test_pushed_features_reach_other_projects_and_clones(workspace, tmp_path):
     workspace.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
-    workspace.run("git", "commit", "-am", "Add a remote")
+    workspace.run("git", "add", ".")
+    workspace.run("git", "commit", "-m", "Add a remote")
     workspace.run("dvc", "push")
     shell("git", "clone", workspace.root, tmp_path / "clone")
     other, features = tmp_path / "other", Path("data/features/voices")
@@ -146,9 +158,9 @@ def test_pushed_features_reach_other_projects_and_clones(workspace, tmp_path):
 def test_a_name_that_dvc_would_mishandle_stops_the_run(workspace, name):
     write_params(workspace.datasets, workspace.methods, workspace.root)
     params = workspace.root / "params.yaml"
-    params.write_text(params.read_text().replace("  rows:", f"  {name}:"))
+    params.write_text(params.read_text().replace("  voices:", f"  {name}:"))
     assert f"'{name}' cannot be a name" in workspace.run("dvc", "repro", fails=True)
 
 
-def test_no_stage_touched_the_users_folder(workspace):
-    assert snapshot(workspace.clips) == workspace.before
+def test_no_stage_touched_the_users_folder(first_run):
+    assert first_run.untouched

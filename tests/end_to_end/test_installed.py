@@ -65,9 +65,9 @@ def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, s
     )
     assert "fetch@voices" in repro(workspace, env)
     assert (workspace / ".dsml/code/pipeline").resolve().is_relative_to(environment.resolve())
-    assert metrics("voices", "independent", workspace)["accuracy_all"]["mean"] > 0
+    assert metrics("voices", "independent", workspace)["accuracy_b"]["mean"] > 0.7
 
-    learner = Path(source, "dsml/multilabel/mlknn.py")
-    learner.write_text(learner.read_text().replace("k: int = 10", "k: int = 3"))
+    with Path(source, "pipeline/report/published.py").open("a") as file:
+        file.write("EDITED = True\n")
     install()
-    assert repro(workspace, env) == {"plan", "train@voices"}
+    assert repro(workspace, env) == {"link", "plan", "report"}

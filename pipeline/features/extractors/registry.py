@@ -73,16 +73,6 @@ def is_on_hub(name: str) -> bool:
     return name.count("/") == 1 and not name.startswith((".", "/", "~")) and not Path(name).exists()
 
 
-def implementing_modules(name: str) -> list[str]:
-    """The modules that may compute the extractor `name`."""
-    if name == "table":
-        return ["pipeline.features.extractors.table"]
-    unknown = [OWN] if is_import_path(name) else [TIMM, TRANSFORMERS_IMAGE, TRANSFORMERS_AUDIO]
-    return [
-        kind.partition(":")[0] for kind in ([EXTRACTORS[name]] if name in EXTRACTORS else unknown)
-    ]
-
-
 def is_import_path(name: str) -> bool:
     if "/" in name or Path(name).is_dir():
         return False

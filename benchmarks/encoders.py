@@ -1,0 +1,107 @@
+"""The encoders of `--best`, and what their options cost. Loading a network is not timed."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from benchmarks import inputs
+from benchmarks.measure import call, print_table
+
+DINOV2, WHISPER = "facebook/dinov2-small", "openai/whisper-base"
+N_WARM_UP = 4
+PLAIN_BATCH = 16
+Encode = Callable[[list[Path]], Any]
+
+
+def _ours(name: str, **options: Any) -> Encode:
+    from pipeline.features.engine import features_of
+    from pipeline.features.extractors.registry import make_extractor
+
+    extractor = make_extractor({"extractor": name, **options})
+    return lambda files: features_of(extractor, {str(file): file for file in files})
+
+
+def _without_winograd(name: str) -> Encode:
+    from pipeline.features.extractors import cpu_layers
+
+    cpu_layers.suits_winograd = lambda layer: False
+    return _ours(name)
+
+
+def _plain_dinov2(name: str) -> Encode:
+    import torch
+    from PIL import Image
+    from transformers import AutoImageProcessor, AutoModel
+
+    processor, model = AutoImageProcessor.from_pretrained(name), AutoModel.from_pretrained(name)
+
+    @torch.inference_mode()
+    def encode(files: list[Path]) -> None:
+        for start in range(0, len(files), PLAIN_BATCH):
+            images = [Image.open(f).convert("RGB") for f in files[start : start + PLAIN_BATCH]]
+            model(**processor(images=images, return_tensors="pt")).last_hidden_state.mean(dim=1)
+
+    return encode
+
+
+def _stock_whisper(name: str) -> Encode:
+    import soundfile
+    import torch
+    from transformers import AutoFeatureExtractor, WhisperModel
+
+    processor = AutoFeatureExtractor.from_pretrained(name)
+    encoder = WhisperModel.from_pretrained(name).encoder
+
+    @torch.inference_mode()
+    def encode(files: list[Path]) -> None:
+        for samples, rate in map(soundfile.read, files):
+            batch = processor(samples, sampling_rate=rate, return_tensors="pt")
+            encoder(**batch, output_hidden_states=True)
+
+    return encode
+
+
+def _milliseconds_per_file(
+    make: Callable[..., Encode], name: str, options: dict[str, Any], files: list[Path]
+) -> tuple[float, None]:
+    with TemporaryDirectory() as empty_cache:
+        os.environ["DSML_CACHE_DIR"] = empty_cache
+        encode = make(name, **options)
+        encode(files[:N_WARM_UP])
+        started = time.perf_counter()
+        encode(files[N_WARM_UP:])
+        return 1000 * (time.perf_counter() - started) / (len(files) - N_WARM_UP), None
+
+
+def _rows(name: str, files: list[Path], contenders: dict[str, Any]) -> Iterator[list[str]]:
+    baseline = None
+    for title, (make, options) in contenders.items():
+        result = call(_milliseconds_per_file, make, name, options, files)
+        baseline = baseline or result
+        yield [f"`{name}`, {title}", *result.cells(baseline)]
+
+
+def _sample(folder: str, count: int) -> list[Path]:
+    files = sorted(inputs.from_paper(folder).iterdir())
+    return list(np.random.default_rng(0).choice(np.array(files), count + N_WARM_UP, replace=False))
+
+
+def _all_rows() -> Iterator[list[str]]:
+    photos, clips = "data/raw/stanford_cars/cars_train", "data/raw/emodb/wav"
+    ours = {"last layer": (_ours, {}), "all layers": (_ours, {"layers": "all"})}
+    no_winograd = {"last layer, without Winograd": (_without_winograd, {})}
+    yield from _rows("resnet18", _sample(photos, 480), ours | no_winograd)
+    plain = {"plain transformers loop": (_plain_dinov2, {})}
+    int8 = {"all layers, int8": (_ours, {"layers": "all", "precision": "int8"})}
+    yield from _rows(DINOV2, _sample(photos, 128), plain | ours | int8)
+    stock = {"stock call, padded to 30 s": (_stock_whisper, {}), "all layers": ours["all layers"]}
+    yield from _rows(WHISPER, _sample(clips, 32), stock)
+
+
+def run() -> None:
+    print_table("Encoders", ["", "ms per file", "Speed", "Peak GB"], _all_rows())

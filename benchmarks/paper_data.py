@@ -1,0 +1,37 @@
+"""A data set of paper/ with its folds, for benchmarks that fit the joint model themselves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks import inputs
+from dsml import JointClassifier
+from pipeline import load_dataset
+from pipeline.formats.folds import Folds
+
+BEST_DATASETS = ("brand_type_best", "emodb_best")
+
+
+@dataclass
+class Data:
+    name: str
+    X: np.ndarray
+    y: np.ndarray  # class numbers
+    folds: Folds
+    views: list[int]
+
+    @property
+    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [self.folds.split(number) for number in range(self.folds.count)]
+
+    def fit_joint(self, rows: np.ndarray, y: np.ndarray, **options: Any) -> JointClassifier:
+        model = JointClassifier(views=self.views, random_state=0, **options)
+        return model.fit(self.X[rows], y[rows], groups=self.folds.unit[rows])
+
+
+def load(name: str) -> Data:
+    folds = Folds.read(inputs.from_paper(f"data/results/{name}/folds.parquet"))
+    data = load_dataset(name, inputs.PAPER)
+    views = data.layer_widths or [data.X.shape[1]]
+    return Data(f"`{name}`", np.asarray(data.X), data.codes, folds, views)
