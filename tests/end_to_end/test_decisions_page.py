@@ -1,0 +1,70 @@
+"""The commands and the code of docs/decisions.md, run as they are printed there."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from pipeline import load_dataset
+from tests.support import REPOSITORY, dsml, run_stages, shell
+
+PAGE = (REPOSITORY / "docs/decisions.md").read_text()
+COLOURS = {"red": (200, 40, 40), "blue": (40, 40, 200)}
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+
+
+def write_photos(folder, per_pair, seed):
+    """Generated stripes and checks in two colours."""
+    rng, (down, across), rows = np.random.default_rng(seed), np.indices((48, 48)) // 6, []
+    folder.mkdir()
+    for kind, pattern in (("stripes", down % 2), ("checks", (down + across) % 2)):
+        for colour, rgb in COLOURS.items():
+            for _ in range(per_pair):
+                pixels = pattern[..., None] * rgb + rng.integers(50, size=(48, 48, 3))
+                rows.append([f"photo{len(rows)}.png", kind, colour])
+                Image.fromarray(pixels.astype(np.uint8)).save(folder / rows[-1][0])
+    return pd.DataFrame(rows, columns=["file_name", "kind", "colour"])
+
+
+def test_the_loop(here, monkeypatch):
+    labels = write_photos(here / "photos", 10, seed=0)
+    labels.loc[0, "colour"], labels.loc[1, "kind"] = "blue", "Not sure"
+    labels.to_csv("photos/labels.csv", index=False)
+    truth = write_photos(here / "unlabelled", 3, seed=1).set_index("file_name")
+
+    for line in "".join(blocks("sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "cd":
+            monkeypatch.chdir(*words)
+        elif program == "dsml":
+            dsml(*words)
+        else:
+            # Each of the other eight methods would only add a process to wait for.
+            params = Path("params.yaml")
+            only_joint = "\nmethods:\n  joint: {class_weight: balanced}\n"
+            params.write_text(re.sub(r"\nmethods:.*\n( .*\n)+", only_joint, params.read_text()))
+            shell(program, *words)
+
+    names = {}
+    exec(*blocks("python"), names)
+    assert names["pred_probs"].shape == (len(names["labels"]), 2) == (40, 2)
+    doubts = pd.read_csv("doubts.csv")
+    assert doubts.loc[0, ["id", "b", "suggested_b"]].tolist() == ["photo0.png", "blue", "red"]
+    predicted = pd.read_csv("predicted.csv")
+    expected = truth.loc[[Path(id_).name for id_ in predicted["id"]]]
+    assert predicted[["a", "b"]].values.tolist() == expected.values.tolist()
+    assert not predicted["accepted"].any()  # 39 items cannot assure 95%
+    assert all(Path(path).exists() for path in re.findall(r"# writes (\S+)", PAGE))
+
+    Path("corrections.csv").write_text("id,a,b\nphoto0.png,,red\n")
+    params, (correction,) = Path("params.yaml"), blocks("yaml")
+    params.write_text(params.read_text().replace("labels:\n", f"labels:\n      {correction}"))
+    run_stages("table products")
+    data = load_dataset("products")
+    assert data.y[list(data.ids).index("photo0.png")].tolist() == ["stripes", "red"]
