@@ -1,4 +1,4 @@
-"""`python -m benchmarks.paper_times` reproduces paper/ one data set at a time, and times each.
+"""`python -m benchmarks.paper_times [DATASET...]` reproduces and times paper/ by data set.
 
 Stages that are up to date are skipped as usual, so start from a fresh clone and an empty cache.
 """
@@ -29,13 +29,14 @@ def _repro(*arguments: str) -> list[str]:
     return [f"{(time.perf_counter() - started) / 60:.1f}", f"{peak / 1e9:.1f}"]
 
 
-def _rows() -> Iterator[list[str]]:
-    params = load_params()
-    for name in params.datasets:
+def _rows(names: list[str]) -> Iterator[list[str]]:
+    for name in names or load_params().datasets:
         yield [f"`{name}`", *_repro("--glob", f"*@{name}", f"evaluate@{name}-*")]
-    yield ["The report", *_repro()]
+    if not names:
+        yield ["The report", *_repro()]
 
 
 if __name__ == "__main__":
     with chdir(PAPER):
-        print_table("Time of each data set", ["Data set", "Minutes", "Peak GB"], _rows())
+        header = ["Data set", "Minutes", "Peak GB"]
+        print_table("Time of each data set", header, _rows(sys.argv[1:]))

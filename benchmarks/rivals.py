@@ -24,6 +24,7 @@ from dsml import CoOccurrenceClassifier, IndependentClassifier, JointClassifier,
 from pipeline import load_dataset
 from pipeline.formats.folds import Folds
 
+DATASETS = ["frequency_gender_no_centroid", "brand_type_resnet18", "grocery", "emodb"]
 FEW_ROWS = 300
 # On standardised features rbf_kernel is SVC's default kernel, but computed by matrix product.
 MODELS = {
@@ -80,11 +81,8 @@ def _rows(names: list[str]) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    datasets = sys.argv[1:] or sorted(
-        path.stem for path in from_paper("data/tables").glob("*.parquet")
-    )
     print_table(
         "Both labels right, the better of per set and on pairs",
         ["", *MODELS, "Joint", "Lead"],
-        _rows(datasets),
+        _rows(sys.argv[1:] or DATASETS),
     )

@@ -41,7 +41,7 @@ def adjust_distribution(
 
 @dataclass
 class Round:
-    """The chain of learners of one round: `raw` predicts B, then `a` predicts A, then `b` B.
+    """One round's chain: `raw` guesses B, `a` predicts A from that, and `b` predicts B from A.
 
     Without model reuse `raw` is None, and `a` and `b` see the features alone.
     """

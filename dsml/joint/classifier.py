@@ -283,7 +283,7 @@ class JointClassifier(DualLabelClassifier):
         float
             The accuracy, between 0 and 1.
         """
-        complete = known_labels(y).all(axis=1)
+        complete = np.asarray(known_labels(y).all(axis=1))
         if complete.all():
             return super().score(X, y, sample_weight)
         if not complete.any():

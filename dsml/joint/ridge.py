@@ -43,13 +43,13 @@ class ExactRidge:
         factor = self._factor(penalty, np.float32 if single else np.float64)
         invert = linalg.get_lapack_funcs("trtri", [factor])
         inverse_factor = invert(factor, lower=True, overwrite_c=True)[0]
-        own = inverse_factor.T[self.rows]
-        targets = self.targets.astype(own.dtype)
-        residuals = np.linalg.multi_dot([own, inverse_factor, targets]).astype(np.float64)
+        held_out = inverse_factor.T[self.rows]
+        targets = self.targets.astype(held_out.dtype)
+        residuals = np.linalg.multi_dot([held_out, inverse_factor, targets]).astype(np.float64)
         alone, larger = split_groups(self.group_sizes)
-        residuals[alone] /= np.einsum("ij,ij->i", own, own)[alone, None]
+        residuals[alone] /= np.einsum("ij,ij->i", held_out, held_out)[alone, None]
         for group in larger:
-            block = own[group].astype(np.float64)
+            block = held_out[group].astype(np.float64)
             residuals[group] = np.linalg.solve(block @ block.T, residuals[group])
         return (self.targets[self.rows] - residuals) / self.roots[self.rows]
 
@@ -97,23 +97,25 @@ class LowRankRidge:
 
     def held_out(self, penalty: float) -> np.ndarray:
         """Predict the rows of each group as if the group had been left out of training."""
-        # With H = own @ own.T the hat matrix, a group g has the held-out residuals
+        # The hat matrix is H = held_out @ held_out.T, and a group g has the residuals
         # solve(I - H[g, g], its training residuals).
         factor = self._factor(penalty)
         solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
-        own, moments = (
+        held_out, moments = (
             solve(self.kernel.T.astype(factor.dtype)).T,
             self.moments.astype(factor.dtype),
         )
-        if len(own) < moments.shape[1]:  # the same product either way; solve for the fewer columns
-            residuals = self.targets - solve(own.T, trans="T").T @ moments
+        if (
+            len(held_out) < moments.shape[1]
+        ):  # the same product either way; solve for the fewer columns
+            residuals = self.targets - solve(held_out.T, trans="T").T @ moments
         else:
-            residuals = self.targets - own @ solve(moments)
-        own = own.astype(np.float64)
+            residuals = self.targets - held_out @ solve(moments)
+        held_out = held_out.astype(np.float64)
         alone, larger = split_groups(self.group_sizes)
-        residuals[alone] /= 1 - np.einsum("ij,ij->i", own, own)[alone, None]
+        residuals[alone] /= 1 - np.einsum("ij,ij->i", held_out, held_out)[alone, None]
         for group in larger:
-            residuals[group] = _solve_identity_minus_gram(own[group], residuals[group])
+            residuals[group] = _solve_identity_minus_gram(held_out[group], residuals[group])
         return (self.targets - residuals) / self.roots
 
     def coefficients(self, penalty: float, columns: np.ndarray) -> np.ndarray:
@@ -173,7 +175,7 @@ def fit_tasks(
                 break
 
     columns = {p: np.flatnonzero(penalties[task_of_column] == p) for p in np.unique(penalties)}
-    solved = np.hstack([ridge.coefficients(penalty, own) for penalty, own in columns.items()])
+    solved = np.hstack([ridge.coefficients(penalty, part) for penalty, part in columns.items()])
     coefficients = solved[:, np.argsort(np.concatenate(list(columns.values())))]
     return penalties.tolist(), coefficients, np.hsplit(held_out, np.cumsum(sizes)[:-1])
 

@@ -13,8 +13,9 @@ from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, affordable_col
 from dsml.joint.views import learn_view_weights
 from dsml.joint.weighting import log_class_weights
 
-# Trial trees must lower the held-out log loss by this many standard errors.
-TRIAL_STANDARD_ERRORS = 1.0
+# Trial trees must lower the held-out log loss by this many standard errors. Useless ones gain
+# about one, because their weights are fitted on the same rows.
+TRIAL_STANDARD_ERRORS = 2.0
 
 
 class Stack:
@@ -88,8 +89,8 @@ class Stack:
     def _class_weight_terms(self) -> list[np.ndarray]:
         """Return how far the row weights move each class's log prior, for A and for B.
 
-        A flexible scorer fits its training rows whatever their weights, so weights alone would
-        hardly move its decisions. These terms do. Without row weights they are zero.
+        Row weights barely change a flexible scorer, so these terms shift the class priors
+        directly. Without row weights they are zero.
         """
         targets, sizes, weights = self.training.targets, self.training.sizes, self.training.weights
         a, b = (log_class_weights(targets[task], sizes[task], weights) for task in (0, 1))

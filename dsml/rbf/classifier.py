@@ -196,5 +196,5 @@ def default_network(variant: str, X: np.ndarray, sizes: tuple[int, int]) -> RBFN
 
 
 def is_builtin_network(estimator: Any) -> bool:
-    """A user's subclass does not count, because it may override `fit` or `predict`."""
+    """Whether this is one of our RBF networks. A subclass is not: it may override `fit`."""
     return type(estimator) in (RBFNetworkClassifier, PaperRBFNetwork)

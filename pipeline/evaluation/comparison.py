@@ -44,7 +44,8 @@ def compare_features(
     """Fill in each candidate's scores on `items`, and return a description of the test."""
     ids = [read_features(candidate.folder).ids for candidate in candidates]
     items = items[items.index.isin(set.intersection(*map(set, ids)))]
-    stored_folds, outcomes = candidates[0].folder.with_suffix(".folds"), []
+    stored_folds = candidates[0].folder.with_suffix(".folds")
+    outcomes: list[Any] = []
     for candidate, own_ids in zip(candidates, ids, strict=True):
         files = DatasetFiles(candidate.folder.with_suffix(".table"), candidate.folder, stored_folds)
         write_table(files.table, items, own_ids, labelled.set_names, labelled.class_names)

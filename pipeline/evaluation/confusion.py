@@ -52,5 +52,5 @@ def confusion_records(
 
 
 def _safe_in_script(label: str) -> str:
-    """DVC pastes the data into a script element, which `</script>` would end."""
+    """Break up `</script>` in a label, since DVC pastes the data into a script element."""
     return label.replace("</", "<\u200b/").replace("<!", "<\u200b!")

@@ -68,13 +68,13 @@ def cross_validate(runner: FoldRunner, settings: dict[str, Any]) -> tuple[OutOfF
 
 def predict_rows(fitted: FittedMethod, data: LabelledData, rows: np.ndarray) -> OutOfFold:
     codes = data.codes[rows]
-    found = fitted.predict(data.rows(rows), ask=codes)
+    found = fitted.predict(data.rows(rows), true_codes=codes)
     return OutOfFold(
         rows,
         data.ids[rows],
         found.labels,
         found.confidence,
-        found.asked,
+        found.true_probability,
         codes,
         found.probabilities,
     )

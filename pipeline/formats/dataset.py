@@ -44,7 +44,9 @@ class LabelledData:
     @cached_property
     def y(self) -> np.ndarray:
         """The labels, with shape (n, 2). An unknown label is None."""
-        return np.where(self.known, self.table[["a", "b"]].to_numpy(dtype=object), None)
+        labels = self.table[["a", "b"]].to_numpy(dtype=object, copy=True)
+        labels[~self.known] = None
+        return labels
 
     @cached_property
     def known(self) -> np.ndarray:

@@ -54,7 +54,7 @@ def join_parts(parts: Sequence[OutOfFold]) -> OutOfFold:
 def write_predictions(
     path: Path, predictions: OutOfFold, margins: dict[str, np.ndarray], **meta: Any
 ) -> None:
-    columns = {
+    columns: dict[str, Any] = {
         "id": predictions.ids,
         "a": predictions.labels[:, 0],
         "b": predictions.labels[:, 1],

@@ -8,7 +8,7 @@ import pandas as pd
 from pipeline.errors import UserError, check_loss
 from pipeline.labels import rules
 from pipeline.labels.columns import Columns
-from pipeline.labels.corrections import apply_corrections
+from pipeline.labels.corrections import apply_corrections, awaiting_labels
 from pipeline.labels.dropped import LeftOut, summarise
 from pipeline.params.labels import Labels
 from pipeline.params.schema import Dataset
@@ -48,6 +48,9 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
         return frame[~which]
 
     unlabelled = (frame["a"] == "") & (frame["b"] == "")
+    if not dataset.is_table:
+        waiting = awaiting_labels(unlabelled, corrected)
+        frame = leave_out(waiting, "it is not labelled yet", on_purpose=True)
     for gap in columns.gaps:
         usable = corrected | (~unlabelled & (labels.partial and gap.from_table))
         frame = leave_out(frame.index.to_series().isin(gap.ids) & ~usable, gap.reason)

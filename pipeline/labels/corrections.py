@@ -49,3 +49,14 @@ def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
         corrected[new.index] = True
     say(f"{table.path}: {n_changed:,} label(s) corrected.")
     return corrected
+
+
+def awaiting_labels(unlabelled: pd.Series, corrected: pd.Series) -> pd.Series:
+    """Mark the unlabelled files of each top folder that gets all its labels from corrections.
+
+    Such a folder is being labelled with `dsml next`, so its other files are no loss.
+    """
+    folders = unlabelled.index.to_series().str.extract(r"^([^/]*)/", expand=False).fillna("")
+    started = corrected.groupby(folders).transform("any")
+    has_other_labels = (~unlabelled & ~corrected).groupby(folders).transform("any")
+    return unlabelled & started & ~has_other_labels

@@ -148,7 +148,7 @@ def _separators(values: Part) -> list[str]:
 def _has_labels_of_several_words(words: list[list[str]], last_place: int) -> bool:
     """Whether cutting the names after `last_place` may merge Early_rust_1 and Early_blight_1.
 
-    The sign is that longer names go on with a word that recurs, and differs within a class.
+    That is so if names of one class continue with different words, each of which repeats.
     """
     n_words = min(map(len, words))
     following = defaultdict(list)

@@ -54,13 +54,13 @@ def find_label_tables(
         tables += [t for t in other_tables(folder, files, form) if all(map(t.has, label_names))]
     fitting = [t for t in tables if (t.has(column) if column else file_column(t, items))]
     fitting_names = {table.path.name for table in fitting}
-    for path, error in failures.items():
+    for path, cause in failures.items():
         may_hold_labels = path.name in fitting_names or path.stem.lower() in ("metadata", "labels")
         if may_hold_labels or (not fitting and path.stat().st_size):
             raise UserError(
-                f"{error} If the labels are not in that table, say where with --table or --pattern."
+                f"{cause} If the labels are not in that table, say where with --table or --pattern."
             )
-        warn(f"passing over a table: {error}")
+        warn(f"passing over a table: {cause}")
     if len({(table.path.name, len(table.path.parts)) for table in fitting}) > 1:
         raise UserError(
             f"{examples(t.path for t in fitting)} all name the files. Choose one with --table. A "
@@ -206,7 +206,7 @@ def _fits(value: str, matcher: FileMatcher) -> bool:
 
 
 def _may_fit_by_chance(numbers: list[str], matcher: FileMatcher, n_items: int) -> bool:
-    """Whether the numbers count from 0 or 1, or leave both rows and files without a partner."""
+    """Whether these may be row numbers that match numeric file names by coincidence."""
     distinct = set(numbers)
     if any(number.startswith("0") and len(number) > 1 for number in distinct):
         return False

@@ -60,7 +60,8 @@ class ModelFeatures:
                 f"{self.path} was trained on other features than {extractor.name} gives here: "
                 f"its {', '.join(changed)} changed. Restore that, or train again."
             )
-        # Hashing a network's weights takes longer than one prediction. Own code may be edited.
+        # Keep the extractor, since hashing its weights takes longer than one prediction. A user's
+        # own extractor is not kept, because its source may change.
         if "source" not in identity:
             self._extractors[number] = extractor
         return extractor
@@ -69,7 +70,8 @@ class ModelFeatures:
         self, files: dict[str, Path], table: Path | None
     ) -> tuple[np.ndarray, dict[str, str]]:
         """Return a row for each usable file, in order, and the reasons for the others."""
-        parts, skipped = [], {}
+        parts = []
+        skipped: dict[str, str] = {}
         for number, view in enumerate(self.views):
             if view["settings"]["extractor"] == "table":
                 rows = self._extra_columns(number, list(files), table)

@@ -19,7 +19,7 @@ class Prediction:
     codes: np.ndarray  # the labels' positions in `class_names`
     probabilities: list[np.ndarray]  # for each set, rows × its `class_names`
     confidence: np.ndarray  # the probability of the predicted pair
-    asked: np.ndarray  # the probability of the labels that the caller asked about
+    true_probability: np.ndarray  # the probability of the caller's `true_codes`
     runners_up: np.ndarray  # rows × ranks × 2: the codes of the next likeliest pairs
     runner_up_probabilities: np.ndarray
 
@@ -33,26 +33,26 @@ class FittedMethod:
     def predict(
         self,
         X: np.ndarray,
-        ask: np.ndarray | None = None,
+        true_codes: np.ndarray | None = None,
         given: tuple[int, int] | None = None,
         n_runners_up: int = 0,
     ) -> Prediction:
         """Predict both labels.
 
-        `ask` holds two class codes per row, of which one may be UNKNOWN. `given` is a set's index
-        and the code of its class, if that label is known for all rows.
+        `true_codes` holds two class codes per row, of which one may be UNKNOWN. `given` is a set's
+        index and the code of its class, if that label is known for all rows.
         """
-        ask = np.full((len(X), 2), UNKNOWN) if ask is None else ask
+        truth = np.full((len(X), 2), UNKNOWN) if true_codes is None else true_codes
         parts = []
         for block, grid, codes in self._pair_probabilities(X, given):
             rows, flat = np.arange(len(grid)), grid.reshape(len(grid), -1)
             if codes is None:
                 codes = np.column_stack(np.unravel_index(flat.argmax(axis=1), grid.shape[1:]))
-            by_set, (a, b) = (grid.sum(axis=2), grid.sum(axis=1)), ask[block].T
+            by_set, (a, b) = (grid.sum(axis=2), grid.sum(axis=1)), truth[block].T
             only_known = np.where(a == UNKNOWN, by_set[1][rows, b], by_set[0][rows, a])
-            asked = np.where((a == UNKNOWN) | (b == UNKNOWN), only_known, grid[rows, a, b])
+            of_truth = np.where((a == UNKNOWN) | (b == UNKNOWN), only_known, grid[rows, a, b])
             confidence = grid[rows, *codes.T]
-            parts.append((codes, *by_set, confidence, asked, *_next(grid, codes, n_runners_up)))
+            parts.append((codes, *by_set, confidence, of_truth, *_next(grid, codes, n_runners_up)))
         codes, by_a, by_b, *rest = map(np.concatenate, zip(*parts, strict=True))
         return Prediction(self.decode(codes), codes, [by_a, by_b], *rest)
 
@@ -63,9 +63,12 @@ class FittedMethod:
     def _pair_probabilities(
         self, X: np.ndarray, given: tuple[int, int] | None
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
-        """For blocks of rows: rows × A × B, and the predicted codes unless they are its maximum."""
+        """Yield each block of rows, its probabilities (rows × A × B) and its predicted codes.
+
+        The codes are None where the prediction is the likeliest pair.
+        """
         estimator, sizes = self.estimator, tuple(map(len, self.class_names))
-        # Only the joint model is sure to predict its likeliest pair, and so needs to run once.
+        # The joint model predicts its likeliest pair, so its `predict` need not run as well.
         by_maximum = hasattr(estimator, "predict_top_k")
         for block in row_blocks(len(X), max(sizes[0] * sizes[1], X.shape[1])):
             rows = self.scaler.transform(X[block])
@@ -96,7 +99,7 @@ class FittedMethod:
 
 
 def _given(grid: np.ndarray, index: int, code: int) -> np.ndarray:
-    """Condition on one set's label. If the model rules that label out, it tells nothing."""
+    """Condition on one set's label. If it has probability 0, the other set's stay as they are."""
     known_first = np.moveaxis(grid, index + 1, 1)
     other = known_first[:, code]
     other = np.where(other.any(axis=1, keepdims=True), other, known_first.sum(axis=1))

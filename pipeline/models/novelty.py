@@ -7,7 +7,7 @@ import numpy as np
 from dsml.geometry import row_blocks, squared_distances
 
 N_NEIGHBORS = 5
-# The share of ordinary items that is flagged. It leaves room for chance under a limit of 5%.
+# This share of the training items is flagged, so that the rate on new items stays below 5%.
 FALSE_ALARMS = 0.025
 # These keep a model file small. Summing columns with random signs roughly keeps distances.
 MAX_ROWS = 4000
@@ -25,7 +25,7 @@ class NoveltyDetector:
 
     @classmethod
     def fit(cls, X: np.ndarray, units: np.ndarray, seed: int) -> "NoveltyDetector":
-        """A row's neighbours within its own unit do not count, as a new item will have none."""
+        """Neighbours from a row's own group or duplicates do not count: a new item has none."""
         rng = np.random.default_rng(seed)
         spread = X.std(axis=0, dtype=np.float64)
         scale = rng.choice([-1, 1], len(spread)) / np.where(spread > 0, spread, 1)

@@ -94,7 +94,7 @@ class Labels(TableFormat):
     @field_validator("join", mode="before")
     @classmethod
     def _check_each_join(cls, value: Any) -> Any:
-        """Report a join's own mistake, not also that one join is no list of joins."""
+        """Validate each join first, so pydantic reports one error and not one per allowed type."""
         for join in value if isinstance(value, list) else filter(None, [value]):
             Join.model_validate(join)
         return value

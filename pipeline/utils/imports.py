@@ -38,7 +38,7 @@ def load_object(import_path: str) -> Any:
 
 
 def imported_no_earlier_than(module: ModuleType) -> float:
-    """A time before Python read the module's file. For others' imports, the process's start."""
+    """Return when `load_object` began to import the module, or else when the process started."""
     import psutil
 
     spec, started = _imported.get(module.__name__, (None, None))

@@ -57,7 +57,7 @@ def files_among(options: dict[str, Any]) -> list[Path]:
 
 
 def _named_and_defining_modules(import_path: str) -> list[ModuleType]:
-    """They differ for a `functools.partial`, and for a name that a package imports."""
+    """Return the module in the import path, and the one that defines the object."""
     defining = inspect.getmodule(load_object(import_path))
     name = import_path.partition(":")[0]
     while name and name not in sys.modules:

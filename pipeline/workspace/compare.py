@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.evaluation.comparison import Candidate, compare_features, winner
 from pipeline.features.extractors.best import CANDIDATES, seconds_per_file
-from pipeline.features.extractors.registry import make_extractor
+from pipeline.features.extractors.registry import is_import_path, make_extractor
 from pipeline.params.edit import with_value
 from pipeline.params.load import PARAMS_FILE, at_key, load_params, read_params_text
 from pipeline.params.schema import Dataset
@@ -57,10 +57,8 @@ def _extract(
     """The current features come first. A model that cannot be fetched is left out if not asked."""
     path, current = Path(dataset.path), [view.model_dump() for view in dataset.views]
     medium = "audio" if ids[0].lower().endswith(AUDIO_SUFFIXES) else "image"
-    # These describe the files rather than an extractor, so they apply to every candidate.
-    of_files = {key: value for key, value in current[0].items() if key == "swap_red_blue"}
     tables = [view for view in current if view["extractor"] == "table"]
-    others = [[of_files | block, *tables] for block in asked or CANDIDATES[medium]]
+    others = [[_for_files_of(current[0], block), *tables] for block in asked or CANDIDATES[medium]]
     files, candidates, seen = [path / id_ for id_ in ids], [], []
     for number, views in enumerate([current, *others]):
         media = [view for view in views if view["extractor"] != "table"]
@@ -78,6 +76,12 @@ def _extract(
             seconds = sum(seconds_per_file(view, files) for view in media)
             candidates.append(Candidate(views, folder, seconds))
     return candidates
+
+
+def _for_files_of(current: dict[str, Any], block: dict[str, Any]) -> dict[str, Any]:
+    """Pass `swap_red_blue` on to a network, since it describes the files and not an extractor."""
+    is_network = block["extractor"] != "dense_sift" and not is_import_path(block["extractor"])
+    return {"swap_red_blue": True} | block if current.get("swap_red_blue") and is_network else block
 
 
 def _conclude(name: str, best: Candidate, current: Candidate, use: bool) -> None:

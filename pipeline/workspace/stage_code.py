@@ -7,8 +7,8 @@ from pipeline.workspace.links import INSTALLED_IN
 
 _FILE_FORMATS = ("pipeline/formats", "pipeline/readers")
 _FITTING = ("dsml", "pipeline/models", *_FILE_FORMATS)
-# No stage lists params/, whose effect is in the plan as settings, nor the folders that only
-# start the work: cli/, workspace/ and utils/.
+# Edits in cli/, params/, workspace/ and utils/ make no result stale, except in the `_FILES` below.
+# What params/ decides reaches each plan as settings.
 STAGE_FOLDERS = {
     "fetch": ("pipeline/sources",),
     "extract": (
@@ -22,8 +22,11 @@ STAGE_FOLDERS = {
     "train": (*_FITTING, "pipeline/evaluation"),
     "report": (*_FITTING, "pipeline/report", "pipeline/evaluation"),
 }
-# Path patterns decide which files are fetched and how they are labelled.
-_FILES = {"fetch": ("pipeline/utils/patterns.py",), "table": ("pipeline/utils/patterns.py",)}
+_FILES = {
+    # Path patterns decide which files are fetched, and which rows of a table belong to them.
+    **dict.fromkeys(("fetch", "extract", "table"), ("pipeline/utils/patterns.py",)),
+    "report": ("pipeline/workspace/results.py",),
+}
 
 
 def code_hashes(stage: str) -> dict[str, str]:

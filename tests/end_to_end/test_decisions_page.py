@@ -53,7 +53,7 @@ def test_the_loop(here, monkeypatch):
 
     names = {}
     exec(*blocks("python"), names)
-    assert names["pred_probs"].shape == (len(names["labels"]), 2) == (40, 2)
+    assert names["pred_probs"].shape == (len(names["labels"]), 2) == (39, 2)
     doubts = pd.read_csv("doubts.csv")
     assert doubts.loc[0, ["id", "b", "suggested_b"]].tolist() == ["photo0.png", "blue", "red"]
     predicted = pd.read_csv("predicted.csv")
@@ -62,9 +62,13 @@ def test_the_loop(here, monkeypatch):
     assert not predicted["accepted"].any()  # 39 items cannot assure 95%
     assert all(Path(path).exists() for path in re.findall(r"# writes (\S+)", PAGE))
 
-    Path("corrections.csv").write_text("id,a,b\nphoto0.png,,red\n")
+    # The eleven files of the moved folder that have no labels yet must not count as lost.
+    (here / "unlabelled").rename(here / "photos/unlabelled")
+    download = "id,a,b\nphoto0.png,,red\nunlabelled/photo0.png,stripes,red\n"
+    Path("corrections.csv").write_text(download)
     params, (correction,) = Path("params.yaml"), blocks("yaml")
     params.write_text(params.read_text().replace("labels:\n", f"labels:\n      {correction}"))
-    run_stages("table products")
+    run_stages("extract products", "table products")
     data = load_dataset("products")
+    assert len(data.ids) == 41
     assert data.y[list(data.ids).index("photo0.png")].tolist() == ["stripes", "red"]

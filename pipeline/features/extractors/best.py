@@ -9,7 +9,7 @@ from pipeline.errors import UnusableFileError
 from pipeline.features.extractors.registry import make_extractor
 from pipeline.utils import environment
 
-# `features` blocks by medium. docs/features.md has the measurements behind them.
+# `features` blocks by medium. docs/paper.md has the measurements behind them.
 BEST: dict[str, dict[str, Any]] = {
     "image": {"extractor": "facebook/dinov2-small", "layers": "all"},
     "audio": {"extractor": "openai/whisper-base", "layers": "all"},

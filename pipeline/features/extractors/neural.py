@@ -20,9 +20,9 @@ CPU_BF16_BATCH = 8
 GPU_BATCH = 64
 MIN_SHARD = 16
 
-# Stored identities do not have these options, so at their defaults they are left out.
+# These are left out of the identity at their defaults, so that older saved models still match.
 _OMITTED_AT_DEFAULT = ("layers", "corrections")
-# These say where the weights are or run, or enter the identity in another form.
+# `device` changes no numbers, and `identity` adds the weights and the corrections itself.
 _NOT_PREPROCESSING = {"weights", "revision", "device", "tensors_sha256", "corrections"}
 
 # For each identity that has run in this process: the width of each statistic of each layer.
@@ -74,8 +74,8 @@ class NeuralExtractor(Extractor):
     def needed_corrections(self) -> list[str]:
         """Name the ways in which release 0.1.0 computed wrong features for these settings.
 
-        The names enter the identity, so only the affected settings lose their cached rows. Models
-        trained on the wrong features get them from `corrections: false`.
+        The names enter the identity, so only the affected settings lose their cached rows. A model
+        of that release loads with `corrections: false`, which reproduces its features.
         """
         return []
 

@@ -15,7 +15,8 @@ class _Intermediates(nn.Module):
         self.model = model
         self.arguments = {"intermediates_only": True}
         accepted = signature(model.forward_intermediates).parameters
-        if "return_prefix_tokens" in accepted and getattr(model, "num_prefix_tokens", 0):
+        n_prefix_tokens = getattr(model, "num_prefix_tokens", 0)
+        if "return_prefix_tokens" in accepted and n_prefix_tokens:
             self.arguments["return_prefix_tokens"] = True
 
     def forward(self, pixels: torch.Tensor) -> list[Any]:

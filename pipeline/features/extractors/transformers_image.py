@@ -141,5 +141,5 @@ class TransformersImage(ImageExtractor):
 def _height_and_width(size: Any) -> tuple[int, int]:
     if not isinstance(size, dict):
         return size, size
-    side = size.get("shortest_edge") or size.get("longest_edge")
+    side: Any = size.get("shortest_edge") or size.get("longest_edge")
     return size.get("height") or side, size.get("width") or side

@@ -71,7 +71,7 @@ def read_mat(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataF
 
 
 def _is_one_row(arrays: dict[str, np.ndarray], names: list[str], wanted_keys: set[str]) -> bool:
-    """Whether a vector is the features of one item, which look like a column of many items."""
+    """Whether the 1-D arrays are one item's features, rather than one value per item."""
     if any(array.ndim > 1 for array in arrays.values()):
         return False
     vectors = {name: array for name, array in arrays.items() if array.ndim and array.size}
@@ -82,7 +82,7 @@ def _is_one_row(arrays: dict[str, np.ndarray], names: list[str], wanted_keys: se
         return False
     return (
         not vectors
-        or len(names) == np.size(vectors.get("X")) > 1
+        or len(names) == np.size(vectors.get("X", [])) > 1
         or any(header_key(name) in wanted_keys for name in arrays)
         or any(header_key(f"{name}_0") in wanted_keys for name in vectors)
     )

@@ -45,7 +45,7 @@ def _decode_as(path: Path, raw: bytes, encoding: str) -> str:
 
 
 def _decode(path: Path, raw: bytes) -> str:
-    # To the library a table is never tidy prose, so it is told not to reject untidy text.
+    # The library rejects text that is unlike prose, as tables are, unless `threshold` is off.
     matches = from_bytes(
         raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )

@@ -154,7 +154,7 @@ def _is_whole_row(lines: list[str], place: int, n_tabs: int) -> bool:
 
 
 def _point_out_extra_words(path: Path, frame: pd.DataFrame, row: int, *, confirmed: bool) -> None:
-    """With three or more columns, the value that has a space in it may be in any of them."""
+    """Report a row with more words than columns, since any of its values may hold the space."""
     last = frame.columns[-1]
     found = f"row {row} has more words than the table has columns"
     if row in frame.index:

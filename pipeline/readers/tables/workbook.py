@@ -70,7 +70,7 @@ def _choose_sheet(path: Path, sheets: dict[str, CalamineSheet], wanted: Collecti
 
 
 def _fill_merged_cells(rows: Rows, sheet: CalamineSheet) -> None:
-    """A merged range stores its value in its first cell only."""
+    """Copy each merged range's value, which only its first cell stores, to all its cells."""
     ranges = [
         (top, left, bottom, right)
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or []
