@@ -18,7 +18,7 @@ install: .venv/installed
 	touch $@
 
 test: install
-	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile
+	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	"$(BIN)/ruff" check .

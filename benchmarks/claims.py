@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 from contextlib import chdir
 
+import numpy as np
+from sklearn.model_selection import cross_val_score
+
 from benchmarks.inputs import PAPER, from_paper
 from benchmarks.measure import print_table
+from dsml import PairStratifiedKFold
 from dsml.metrics import MEASURES
 from pipeline.evaluation.scores import paired_difference
+from pipeline.models.registry import make_estimator
 from pipeline.params.load import load_params
 from pipeline.report.published import published
 from pipeline.report.results import MethodResult, Results
@@ -74,6 +79,21 @@ def _beside_the_paper(results: Results) -> None:
     print_table("Frequency-Gender", ["Method", *header], rows)
 
 
+def _three_seeds(results: Results) -> None:
+    """Each seed sets the folds and the model."""
+    X, y = results.data.X, results.data.y
+
+    def accuracy(method: str, seed: int) -> float:
+        model = make_estimator({"method": method, "variant": "paper"}, seed)
+        folds = PairStratifiedKFold(5, random_state=seed)
+        return cross_val_score(model, X, y, cv=folds, n_jobs=-1).mean()
+
+    names = ("dsml", "independent", "cooccurrence", "stacking")
+    ours = (f"{np.mean([accuracy(name, seed) for seed in range(3)]):.3f}" for name in names)
+    theirs = (published(results.name, name)[-1] for name in names)
+    print_table("Three seeds", ["", *names], [["Ours", *ours], ["The paper", *theirs]])
+
+
 def _stand_in(results: Results) -> None:
     rows = (
         [method.name, *(_accuracy(results, method.name, measure) for measure in MEASURES)]
@@ -124,6 +144,7 @@ def run() -> None:
         papers = [results[name] for name in PAPER_DATASETS]
         names = [f"`{name}`" for name in PAPER_DATASETS]
         _beside_the_paper(papers[0])
+        _three_seeds(papers[0])
         for stand_in in papers[1:]:
             _stand_in(stand_in)
         print_table("The paper's claims", ["Claim", *names], _claims(papers))

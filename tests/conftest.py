@@ -5,6 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Parallel test workers take a core each. More threads than cores make linear algebra far slower.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -19,7 +23,8 @@ def isolated_environment(tmp_path_factory):
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "test")
             patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
-        for name in ("DSML_SCHEDULER", "DSML_DEBUG", "DSML_JOBS"):
+        # Without cached bytecode, each stage that a test starts would compile the package again.
+        for name in ("DSML_SCHEDULER", "DSML_DEBUG", "DSML_JOBS", "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)
         yield
 

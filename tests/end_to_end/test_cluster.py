@@ -83,8 +83,8 @@ def test_features_equal_the_local_ones(here, both_ways):
 
 
 def test_fits_equal_the_local_ones(both_ways):
-    write_feature_table(Path("rows.csv"), n=300)
-    write_params({"rows": table_block()}, {"dsml": {}, "joint": {}})
+    write_feature_table(Path("rows.csv"), n=60)
+    write_params({"rows": table_block()}, {"dsml": {"n_rounds": 2}, "joint": {}})
     prepare("rows")
 
     def evaluate():

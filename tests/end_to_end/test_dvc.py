@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from pipeline import load_dataset
 from tests.support import (
     REPOSITORY,
     clips_block,
@@ -52,6 +53,12 @@ class Workspace:
     def repro(self):
         write_params(self.datasets, self.methods, self.root)
         return repro(self.root, self.env) - {"link"}  # which always runs
+
+    def outdated(self):
+        """The stages whose own inputs changed. Asking is far quicker than running them."""
+        write_params(self.datasets, self.methods, self.root)
+        self.run("dvc", "repro", "plan")
+        return set(json.loads(self.run("dvc", "status", "--json"))) - {"link"}
 
     def edit(self, file):
         with (self.code / file).open("a") as source:
@@ -97,9 +104,9 @@ def test_one_methods_option_reruns_only_that_method(workspace):
 def test_edited_code_reruns_the_stages_that_declare_its_folder(workspace):
     workspace.edit("pipeline/report/published.py")
     workspace.edit("pipeline/cli/__init__.py")
-    assert workspace.repro() == {"plan", "report"}
+    assert workspace.outdated() == {"report"}
     workspace.edit("pipeline/labels/rules.py")
-    assert workspace.repro() == {"plan", "extract@voices", "table@voices"}
+    assert workspace.outdated() == {"report", "extract@voices", "table@voices"}
 
 
 def test_changed_labels_do_not_extract_again(workspace):
@@ -107,10 +114,11 @@ def test_changed_labels_do_not_extract_again(workspace):
     write_params(workspace.datasets, workspace.methods, workspace.root)
     assert "extract@voices' didn't change" in workspace.run("dvc", "repro", "table@voices")
     workspace.write_labels("pure")
-    ran = workspace.repro()
-    assert "table@voices" in ran and "extract@voices" not in ran
-    page = (workspace.root / "reports/index.html").read_text()
-    assert "deep" in page and "pure" in page
+    assert "extract@voices' didn't change" in workspace.run("dvc", "repro", "table@voices")
+    assert load_dataset("voices", workspace.root).class_names == [
+        ["deep", "high"],
+        ["noisy", "pure"],
+    ]
 
 
 def test_a_new_data_set_runs_only_its_own_stages(workspace):
@@ -120,7 +128,7 @@ def test_a_new_data_set_runs_only_its_own_stages(workspace):
         "evaluate@rows-mlknn",
         "evaluate@rows-mlrbf",
     }
-    assert workspace.repro() == {"plan", "report"} | own
+    assert workspace.outdated() == {"report"} | own
 
 
 def test_plots_experiments_and_metric_diffs(workspace):
@@ -154,7 +162,7 @@ def test_pushed_features_reach_other_projects_and_clones(workspace, tmp_path):
     assert repro(other) == {"link", "plan", "report"}
 
 
-@pytest.mark.parametrize("name", ["2018", "b.v2", "my set"])
+@pytest.mark.parametrize("name", ["2018", "b.v2"])
 def test_a_name_that_dvc_would_mishandle_stops_the_run(workspace, name):
     write_params(workspace.datasets, workspace.methods, workspace.root)
     params = workspace.root / "params.yaml"

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -24,19 +23,14 @@ def source(tmp_path):
     return copy
 
 
-def as_wheel(source):
-    shell(sys.executable, "-m", "build", "--wheel", "--no-isolation", source)
-    return next(source.glob("dist/*.whl"))
-
-
 def as_git_url(source):
+    """pip builds a wheel from it, so this covers both ways to install."""
     for command in (["init"], ["add", "."], ["commit", "-m", "Release"]):
         shell("git", *command, cwd=source)
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
-def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, source, tmp_path):
+def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(source, tmp_path):
     environment, workspace = tmp_path / "environment", tmp_path / "workspace"
     venv.create(environment, symlinks=True)
     # The dependencies are borrowed: several gigabytes, and not what is tested here.
@@ -53,16 +47,15 @@ def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, s
             "pip",
             "install",
             *flags,
-            package(source),
+            as_git_url(source),
             cwd=tmp_path,
         )
 
     install()
     shell("dsml", "init", workspace, env=env, cwd=tmp_path)
-    sources = {"voices": {"generate": "voices", "per_pair": 3}}
-    write_params(
-        {"voices": clips_block("data/raw/voices", train="mlknn")}, folder=workspace, sources=sources
-    )
+    sources = {"voices": {"generate": "voices", "per_pair": 6}}
+    block = clips_block("data/raw/voices", train="independent", scaling="standard")
+    write_params({"voices": block}, folder=workspace, sources=sources)
     assert "fetch@voices" in repro(workspace, env)
     assert (workspace / ".dsml/code/pipeline").resolve().is_relative_to(environment.resolve())
     assert metrics("voices", "independent", workspace)["accuracy_b"]["mean"] > 0.7

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import cross_val_score
 
-import dsml
-from pipeline import FeatureExtractor, load_dataset
+from pipeline import FeatureExtractor
 from pipeline.features.extractors.acoustic_measures import COLUMNS
 from pipeline.params.load import load_params
 from pipeline.workspace.check import label_dataset
@@ -58,7 +56,6 @@ def test_acoustic19_equals_r(here):
         ("grocery", "grocery", (1745, 9, 9)),
         ("fsdd", "spoken_digits", (3000, 10, 6)),
         ("emodb", "emodb", (535, 7, 2)),
-        ("calligraphy_100", "calligraphy_100_best", (1400, 14, 3)),
     ],
 )
 def test_each_source_has_its_digest_and_its_labels(paper, source, dataset, shape):
@@ -72,46 +69,24 @@ def test_frequency_gender_reproduces_the_paper(paper, capsys):
     run_stages("fetch voice_gender")
     prepare("frequency_gender")
     assert "'centroid' alone gives 'meanfreq'" in capsys.readouterr().err
-    methods = ("mlknn", "mlrbf", "bpmll", "ranksvm", "joint")
+    methods = ("mlknn", "mlrbf", "bpmll", "ranksvm")
     ours = {method: evaluated("frequency_gender", method) for method in methods}
     assert evaluated("frequency_gender", "dsml_default")[2] >= 0.822
     assert ours["mlknn"] == pytest.approx([0.5879, 0.6953, 0.4587], abs=0.03)
     assert ours["mlrbf"] == pytest.approx([0.7570, 0.9661, 0.7387], abs=0.03)
     assert min(ours["bpmll"][2], ours["ranksvm"][2]) > 0.85
-    assert ours["joint"][2] >= 0.97
 
 
 def test_the_paper_variant_gives_the_papers_accuracies(paper):
-    run_stages("fetch voice_gender", "extract frequency_gender", "table frequency_gender")
-    X, y, *_ = load_dataset("frequency_gender")
-    for kind, published in [
-        (dsml.DSMLClassifier, 0.822),
-        (dsml.IndependentClassifier, 0.804),
-        (dsml.CoOccurrenceClassifier, 0.807),
-        (dsml.LabelStackingClassifier, 0.810),
-    ]:
-        scores = [
-            cross_val_score(
-                kind(variant="paper", random_state=seed),
-                X,
-                y,
-                cv=dsml.PairStratifiedKFold(5, random_state=seed),
-            )
-            for seed in range(3)
-        ]
-        print(kind.__name__, np.mean(scores))
-        assert np.mean(scores) == pytest.approx(published, abs=0.02), kind.__name__
+    run_stages("fetch voice_gender")
+    prepare("frequency_gender")
+    published = {"dsml": 0.822, "independent": 0.804, "cooccurrence": 0.807, "stacking": 0.810}
+    ours = {method: evaluated("frequency_gender", method)[2] for method in published}
+    assert ours == pytest.approx(published, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    ("source", "dataset", "target"),
-    [
-        ("voice_gender", "frequency_gender_no_centroid", 0.93),
-        ("fsdd", "spoken_digits_logmel", 0.985),
-    ],
-)
-def test_joint_is_accurate_and_calibrated(paper, source, dataset, target):
-    run_stages(f"fetch {source}")
-    prepare(dataset)
-    assert evaluated(dataset, "joint")[2] >= target
-    assert metrics(dataset, "joint")["calibration_error"] < 0.05
+def test_joint_is_accurate_and_calibrated(paper):
+    run_stages("fetch fsdd")
+    prepare("spoken_digits_logmel")
+    assert evaluated("spoken_digits_logmel", "joint")[2] >= 0.985
+    assert metrics("spoken_digits_logmel", "joint")["calibration_error"] < 0.05

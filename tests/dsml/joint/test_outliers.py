@@ -32,7 +32,7 @@ def test_one_wild_cell_does_not_ruin_training_or_prediction(n_features, value):
 def test_rare_values_that_may_be_information_stay():
     X = np.random.default_rng(0).normal(size=(1000, 3))
     X[:, 0] = np.arange(1000) < 4  # a rare indicator
-    X[:4, 1] = 12  # a rare class, far from the others
+    X[:4, 1] = 10  # a rare class, far from the others
     np.testing.assert_array_equal(FeatureLimits().fit_transform(X), X)
 
 

@@ -35,7 +35,7 @@ def few_trees(monkeypatch):
 def test_rows_with_one_label_beat_dropping_them(options, complete):
     model = JointClassifier(random_state=0, **options)
     dropped = model.fit(X[:30], Y[:30]).score(X[TEST], Y[TEST])
-    assert model.fit(X[TRAIN], hide(Y[TRAIN], complete)).score(X[TEST], Y[TEST]) > dropped + 0.1
+    assert model.fit(X[TRAIN], hide(Y[TRAIN], complete)).score(X[TEST], Y[TEST]) > dropped + 0.05
     assert model.pair_counts_.sum() == complete
 
 

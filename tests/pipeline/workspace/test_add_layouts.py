@@ -299,6 +299,6 @@ def test_check_finds_files_that_dvc_cannot_hash():
     with pytest.raises(UserError, match="'notes' is a link to nothing"):
         dsml("check")
     (DATA / "notes").unlink()
-    (DATA / os.fsdecode(b"caf\xe9\\.txt")).touch()
+    (DATA / os.fsdecode(b"caf\xe9.txt")).touch()
     with pytest.raises(UserError, match=r"xe9\.txt' is not UTF-8"):
         dsml("check")

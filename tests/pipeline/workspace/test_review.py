@@ -25,7 +25,7 @@ from tests.support import (
 
 
 def build(name, block):
-    write_params({name: block}, {"joint": {}})
+    write_params({name: block}, {"joint": {"estimators": ["kernel"]}})
     prepare(name)
     run_stages(f"evaluate {name} joint", f"train {name}")
 
