@@ -17,6 +17,7 @@ NAMES = (
     "methods",
     "growth",
     "image_growth",
+    "review_growth",
     "views",
     "decisions",
     "review",

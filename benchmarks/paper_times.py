@@ -5,7 +5,6 @@ Stages that are up to date are skipped as usual, so start from a fresh clone and
 
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import chdir, suppress
 
 import psutil
@@ -15,9 +14,9 @@ from benchmarks.measure import print_table
 from pipeline.params.load import load_params
 
 
-def _repro(*arguments: str) -> list[str]:
-    """Return the minutes that `dvc repro` takes, and the peak memory of all its processes."""
-    started, peak = time.perf_counter(), 0
+def _repro(*arguments: str) -> int:
+    """Run `dvc repro`, and return the peak memory of all its processes, in bytes."""
+    peak = 0
     dvc = psutil.Popen([sys.executable, "-m", "dvc", "repro", *arguments], stdout=sys.stderr)
     while dvc.poll() is None:
         with suppress(psutil.NoSuchProcess):
@@ -26,17 +25,19 @@ def _repro(*arguments: str) -> list[str]:
         time.sleep(0.25)
     if dvc.returncode:
         sys.exit(f"dvc repro {' '.join(arguments)} failed.")
-    return [f"{(time.perf_counter() - started) / 60:.1f}", f"{peak / 1e9:.1f}"]
+    return peak
 
 
-def _rows(names: list[str]) -> Iterator[list[str]]:
-    for name in names or load_params().datasets:
-        yield [f"`{name}`", *_repro("--glob", f"*@{name}", f"evaluate@{name}-*")]
-    if not names:
-        yield ["The report", *_repro()]
+def _row(name: str) -> list[str]:
+    started = time.perf_counter()
+    # Evaluating first saves time, since the train stage then reuses those predictions.
+    peak = max(_repro("--glob", f"evaluate@{name}-*"), _repro("--glob", f"*@{name}"))
+    return [f"`{name}`", f"{(time.perf_counter() - started) / 60:.0f}", f"{peak / 1e9:.1f}"]
 
 
 if __name__ == "__main__":
     with chdir(PAPER):
         header = ["Data set", "Minutes", "Peak GB"]
-        print_table("Time of each data set", header, _rows(sys.argv[1:]))
+        print_table(
+            "Time of each data set", header, map(_row, sys.argv[1:] or load_params().datasets)
+        )
