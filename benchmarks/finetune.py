@@ -1,7 +1,7 @@
 """Our best settings against what a user would do instead: fine-tune a network with two heads.
 
 Both start from the photos of the cars and end with predictions for the test rows of fold 0.
-`python -m benchmarks.finetune --tune` repeats the choice of the learning rate.
+`python -m benchmarks.finetune --tune` compares learning rates on the training rows.
 """
 
 import os
@@ -21,7 +21,7 @@ from benchmarks.measure import call, print_table
 EPOCHS = 8
 BATCH_SIZE = 32
 SIDE = 224
-LEARNING_RATE = 2e-3  # the best of CANDIDATE_RATES in `tune`
+LEARNING_RATE = 2e-3
 CANDIDATE_RATES = (1e-3, 2e-3, 4e-3, 8e-3)
 # Tuning uses smaller pictures and fewer epochs, at a tenth of the cost per run.
 TUNING_SIDE, TUNING_EPOCHS = 96, 4

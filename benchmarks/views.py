@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.measure import print_table
 from benchmarks.paper_data import Data, load
 
-DATASETS = ("brand_type_resnet18", "brand_type_best", "emodb_best")
+DATASETS = ("brand_type_resnet18", "emodb_best")
 
 
 def _accuracy(data: Data) -> float:

@@ -83,7 +83,7 @@ def test_next_picks_only_rows_without_labels(rows):
     build("rows", rows)
     dsml("next", "rows", "rows.csv", "--out", "next.csv")
     assert sorted(map(int, read("next.csv")["id"])) == list(range(3, 13))
-    read("rows.csv").iloc[[0, 5]].to_csv("new.csv", index=False)
+    pd.read_csv("rows.csv", dtype=str).iloc[[0, 5]].to_csv("new.csv", index=False)
     dsml("next", "rows", "new.csv")
     assert [item[:3] for item in page_content("rows.next.html")["items"]] == [["new.csv:2", "", ""]]
 
