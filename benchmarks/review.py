@@ -83,7 +83,7 @@ def next_row(data: Data) -> list[str]:
         for at_random in (False, True)
     )
     gain = (picked - random)[:, 1:].mean(axis=1)
-    curves = (" ".join(f"{value:.3f}" for value in runs.mean(axis=0)) for runs in (picked, random))
+    curves = (", ".join(f"{value:.3f}" for value in runs.mean(axis=0)) for runs in (picked, random))
     return [data.name, *curves, spread(gain), f"{(gain > 0).sum()} of {len(gain)}"]
 
 
