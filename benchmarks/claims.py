@@ -81,7 +81,7 @@ def _beside_the_paper(results: Results) -> None:
 
 def _three_seeds(results: Results) -> None:
     """Each seed sets the folds and the model."""
-    X, y = results.data.X, results.data.y
+    X, y = np.array(results.data.X), results.data.y
 
     def accuracy(method: str, seed: int) -> float:
         model = make_estimator({"method": method, "variant": "paper"}, seed)
