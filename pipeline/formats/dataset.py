@@ -1,9 +1,10 @@
 """A data set as arrays: its table joined to its features."""
 
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,13 @@ class LabelledData:
         everything, rows = self.features.X, self.table["row"].to_numpy()
         if np.array_equal(rows, np.arange(len(everything))):
             return everything
-        with TemporaryFile() as file:
+        # The file keeps its name, by which scikit-learn's worker processes open it.
+        with NamedTemporaryFile(delete=False) as file:
             for start in range(0, len(rows), COPY_ROWS):
                 file.write(everything[rows[start : start + COPY_ROWS]].tobytes())
-            file.flush()
-            return np.memmap(file, everything.dtype, "r", shape=(len(rows), everything.shape[1]))
+        X = np.memmap(file.name, everything.dtype, "r", shape=(len(rows), everything.shape[1]))
+        weakref.finalize(X, Path(file.name).unlink, missing_ok=True)
+        return X
 
     @cached_property
     def y(self) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from joblib import Parallel, delayed
 from sklearn.preprocessing import FunctionTransformer
 
 from pipeline import UserError, load_dataset, load_model
@@ -58,6 +59,10 @@ def test_the_loader_maps_only_the_labelled_rows(rows):
     run_stages("table rows")
     fewer = load_dataset("rows", Path.cwd()).X
     assert isinstance(fewer, np.memmap) and np.array_equal(fewer, rows[y[:, 0] != "01"])
+    assert Parallel(2)([delayed(np.array_equal)(fewer[1:], np.array(fewer[1:]))]) == [True]
+    copy = Path(fewer.filename)
+    del fewer
+    assert not copy.exists()
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "npz", "mat", "arff"])
