@@ -69,7 +69,7 @@ def _in_processes(
     function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int
 ) -> Iterator[Result]:
     """Time the first task here, and start workers only if the rest will take long enough."""
-    from joblib.externals.loky import get_reusable_executor
+    from joblib.externals.loky import ProcessPoolExecutor
 
     started = time.perf_counter()
     first = function(tasks[0])
@@ -78,7 +78,8 @@ def _in_processes(
     if len(rest) < 2 or seconds * len(rest) < PROCESS_WORTHY_SECONDS:
         yield from map(function, rest)
         return
-    pool = get_reusable_executor(
+    # The pool is our own. Taking loky's reusable one would break the caller's `joblib.Parallel`.
+    pool = ProcessPoolExecutor(
         min(jobs, len(rest)),
         env=_ONE_THREAD,
         initializer=_exit_with_parent,
@@ -90,6 +91,8 @@ def _in_processes(
         raise UserError(
             "A worker process died, most likely for lack of memory. Set DSML_JOBS=1 and run again."
         ) from error
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def _exit_with_parent(parent_id: int) -> None:

@@ -4,7 +4,9 @@ import sys
 import time
 
 import psutil
+from joblib import Parallel, delayed
 
+from pipeline.utils import parallel
 from tests.support import REPOSITORY
 
 PROGRAM = """
@@ -43,3 +45,10 @@ def test_workers_end_when_their_parent_is_killed():
     for worker in survivors:
         worker.kill()
     assert (len(workers), survivors) == (2, [])
+
+
+def test_joblib_still_works_after_our_workers_have_run(monkeypatch):
+    monkeypatch.setenv("DSML_JOBS", "2")
+    monkeypatch.setattr(parallel, "PROCESS_WORTHY_SECONDS", 0)
+    assert list(parallel.run_tasks(abs, [-1, -2, -3], "processes")) == [1, 2, 3]
+    assert Parallel(2)(delayed(abs)(number) for number in (-4, -5)) == [4, 5]
