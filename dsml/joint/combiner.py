@@ -3,6 +3,7 @@
 A term is an array that broadcasts to rows × A × B. A pair's logit is a weighted sum of the terms.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,14 +70,35 @@ def relative_log_frequency(counts: np.ndarray) -> np.ndarray:
 
 def pair_logits(terms: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
     """Return the weighted sum of the terms, as rows × A × B."""
-    # Terms of the same shape are summed first, since most are much smaller than the result.
-    sums: dict[tuple[int, ...], np.ndarray] = {}
-    for weight, term in zip(weights, terms, strict=True):
-        if term.shape in sums:
-            sums[term.shape] += weight * term
-        else:
-            sums[term.shape] = weight * term
-    return np.asarray(sum(sums.values()))
+    return _StackedTerms(terms).weighted_sum(weights)
+
+
+class _StackedTerms:
+    """Terms stacked by shape, so that a sum over large ones needs no temporary for each."""
+
+    def __init__(self, terms: Sequence[np.ndarray]) -> None:
+        self.count = len(terms)
+        self.shape = np.broadcast_shapes(*(term.shape for term in terms))
+        self.stacks = []
+        for shape in sorted({term.shape for term in terms}, key=lambda s: (-math.prod(s), s)):
+            places = [place for place, term in enumerate(terms) if term.shape == shape]
+            self.stacks.append((places, np.array([terms[place] for place in places], float)))
+
+    def weighted_sum(self, weights: np.ndarray) -> np.ndarray:
+        total, *others = (np.tensordot(weights[at], stack, 1) for at, stack in self.stacks)
+        if total.shape != self.shape:
+            total = np.broadcast_to(total, self.shape).copy()
+        for part in others:
+            total += part
+        return total
+
+    def gradient(self, slopes: np.ndarray) -> np.ndarray:
+        """Turn a derivative by each cell of `weighted_sum` into one by each weight."""
+        gradient = np.empty(self.count)
+        for places, stack in self.stacks:
+            summed = _sum_to_shape(slopes, stack.shape[1:])
+            gradient[places] = stack.reshape(len(stack), -1) @ summed.ravel()
+        return gradient
 
 
 def fit_weights(
@@ -90,9 +112,9 @@ def fit_weights(
     The likelihood of a row with one unknown label is summed over that label's classes.
     """
     means, precisions = np.array([(prior.mean, prior.precision) for prior in priors]).T
-    shape = np.broadcast_shapes(*(term.shape for term in terms))
+    stacked = _StackedTerms(terms)
     fits_a, fits_b = (
-        (codes[:, [index]] == np.arange(shape[index + 1])) | (codes[:, [index]] == UNKNOWN)
+        (codes[:, [index]] == np.arange(stacked.shape[index + 1])) | (codes[:, [index]] == UNKNOWN)
         for index in (0, 1)
     )
     # The cells of rows × A × B that agree with their row's known labels, in row order.
@@ -101,7 +123,7 @@ def fit_weights(
 
     def losses_and_slopes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's loss, and its derivative by each of the row's logits."""
-        logits = pair_logits(terms, weights)
+        logits = stacked.weighted_sum(weights)
         logits -= logits.max(axis=(1, 2), keepdims=True)
         true_logits = logits[cells]
         log_true = np.logaddexp.reduceat(true_logits, row_starts)
@@ -113,9 +135,7 @@ def fit_weights(
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         losses, slopes = losses_and_slopes(weights)
-        summed = {own: _sum_to_shape(slopes, own) for own in {term.shape for term in terms}}
-        gradient = np.array([np.vdot(summed[term.shape], term) for term in terms])
-        drift = weights - means
+        gradient, drift = stacked.gradient(slopes), weights - means
         return losses.sum() + precisions * drift @ drift / 2, gradient + precisions * drift
 
     bounds = [(prior.lowest, None) for prior in priors]

@@ -5,7 +5,7 @@ same factor gives the predictions that a model fitted without a group would make
 """
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import linalg
@@ -20,6 +20,7 @@ MIN_WEIGHT = 1e-12
 FLOAT32_MIN_ROWS = 500
 FLOAT32_MIN_PENALTY = 2e-3
 FLOAT32_MIN_PIVOT_RATIO = 1e-4
+KEPT_FACTORS = 4
 
 
 class ExactRidge:
@@ -86,6 +87,8 @@ class LowRankRidge:
         self.roots = root_weights(held_out_weights)
         self.kernel, self.targets = held_out_kernel * self.roots, held_out_targets * self.roots
         self.group_sizes = group_sizes
+        # The search ends near the best penalties, so `coefficients` can use its last factors.
+        self._factor = lru_cache(KEPT_FACTORS)(partial(_low_rank_factor, self.normal, self.metric))
 
     def add_rows(self, kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         """Add training rows. `targets` may be a sparse array."""
@@ -93,6 +96,7 @@ class LowRankRidge:
         roots = root_weights(weights[known])
         weighted = kernel[known] * roots
         self.normal += weighted.T @ weighted
+        self._factor.cache_clear()
         self.moments += ((targets[known] * roots).T @ weighted).T
 
     def held_out(self, penalty: float) -> np.ndarray:
@@ -105,9 +109,8 @@ class LowRankRidge:
             solve(self.kernel.T.astype(factor.dtype)).T,
             self.moments.astype(factor.dtype),
         )
-        if (
-            len(held_out) < moments.shape[1]
-        ):  # the same product either way; solve for the fewer columns
+        # The product is the same either way, so solve for the fewer columns.
+        if len(held_out) < moments.shape[1]:
             residuals = self.targets - solve(held_out.T, trans="T").T @ moments
         else:
             residuals = self.targets - held_out @ solve(moments)
@@ -124,18 +127,16 @@ class LowRankRidge:
         moments = self.moments[:, columns].astype(factor.dtype)
         return linalg.cho_solve((factor, True), moments, overwrite_b=True, check_finite=False)
 
-    def _factor(self, penalty: float) -> np.ndarray:
-        # Normal equations must be factorised in float64, but the factor can often be rounded.
-        penalised = penalty * self.metric
-        penalised += self.normal
-        factor = _cholesky(penalised)
-        pivots = factor.diagonal()
-        if (
-            len(factor) >= FLOAT32_MIN_ROWS
-            and pivots.min() > FLOAT32_MIN_PIVOT_RATIO * pivots.max()
-        ):
-            return factor.astype(np.float32)
-        return factor
+
+def _low_rank_factor(normal: np.ndarray, metric: np.ndarray, penalty: float) -> np.ndarray:
+    # Normal equations must be factorised in float64, but the factor can often be rounded.
+    penalised = penalty * metric
+    penalised += normal
+    factor = _cholesky(penalised)
+    pivots = factor.diagonal()
+    if len(factor) >= FLOAT32_MIN_ROWS and pivots.min() > FLOAT32_MIN_PIVOT_RATIO * pivots.max():
+        return factor.astype(np.float32)
+    return factor
 
 
 Ridge = ExactRidge | LowRankRidge
