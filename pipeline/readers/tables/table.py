@@ -73,7 +73,8 @@ class Table:
         cells = self.cells[self.find(name)]
         if isinstance(cells.dtype, pd.StringDtype):
             return cells.fillna("").str.strip().astype(str)
-        return pd.Series([_as_text(value) for value in cells.to_numpy(object)], cells.index, str)
+        texts = [_as_text(value) for value in cells.to_numpy(object)]
+        return pd.Series(texts, cells.index, str, cells.name)
 
     def require_sound(self, names: Iterable[str]) -> None:
         """Raise the fault that the reader found in one of these columns, if any.
