@@ -21,8 +21,8 @@ from benchmarks.measure import call, print_table
 EPOCHS = 8
 BATCH_SIZE = 32
 SIDE = 224
-LEARNING_RATE = 2e-3
-CANDIDATE_RATES = (1e-3, 2e-3, 4e-3, 8e-3)
+LEARNING_RATE = 4e-3  # the best of the candidates
+CANDIDATE_RATES = (2e-3, 4e-3, 8e-3)
 # Tuning uses smaller pictures and fewer epochs, at a tenth of the cost per run.
 TUNING_SIDE, TUNING_EPOCHS = 96, 4
 
