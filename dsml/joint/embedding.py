@@ -41,8 +41,14 @@ class Embedding:
             working_dtype(self._linear(evenly_spaced_rows(X, 500))) == np.float32
         )
 
-    def damp_nuisance(self, X: np.ndarray, pairs: np.ndarray, rng: np.random.RandomState) -> None:
-        """Shrink the directions, such as a car's pose, in which rows of one pair differ most."""
+    def damp_nuisance(
+        self, X: np.ndarray, pairs: np.ndarray, rng: np.random.RandomState, cautious: bool = False
+    ) -> None:
+        """Shrink the directions, such as a car's pose, in which rows of one pair differ most.
+
+        A sample of pure noise also varies more in some directions than in others. If `cautious`,
+        only the variance above that level counts (the Marchenko-Pastur limit).
+        """
         deviations = self._linear(X)
         for rows in rows_by_group(pairs):
             deviations[rows] -= deviations[rows].mean(axis=0)
@@ -52,7 +58,9 @@ class Embedding:
         _, singular, self.directions = randomized_svd(
             deviations, rank, n_iter=2, random_state=draw_seed(rng)
         )
-        self.damping = 1 - (1 + singular**2 / (DAMPING_SHARE * total)) ** -0.5
+        by_chance = total * (X.shape[0] ** -0.5 + X.shape[1] ** -0.5) ** 2 if cautious else 0
+        variances = (singular**2 - by_chance).clip(0)
+        self.damping = 1 - (1 + variances / (DAMPING_SHARE * total)) ** -0.5
         self.scale /= np.sqrt(squared_norms(self._linear(X)).mean())
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -89,7 +97,8 @@ class ViewEmbedding:
     def damp_nuisance(self, X: np.ndarray, pairs: np.ndarray, rng: np.random.RandomState) -> None:
         for part, view in zip(self.parts, split_columns(X, self.widths), strict=True):
             if is_wide(view):
-                part.damp_nuisance(view, pairs, rng)
+                # With views both kernels are damped, so none could make up for needless damping.
+                part.damp_nuisance(view, pairs, rng, cautious=True)
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         views = zip(self.parts, split_columns(X, self.widths), strict=True)

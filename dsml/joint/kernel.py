@@ -1,5 +1,6 @@
 """The kernel ridge scorer: exact for few rows, and low-rank (Nyström) for many."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,20 @@ def kernel_scorers(
     X: np.ndarray, max_rank: int, widths: list[int], view_weights: np.ndarray | None
 ) -> list["KernelScorer"]:
     """Return two kernels that suit different data. The combiner decides how much each counts."""
-    settings = [(1.0, False), (0.5, True) if is_wide(X) else (0.125, False)]
+    kernel = partial(KernelScorer, max_rank=max_rank, widths=widths, view_weights=view_weights)
+    if not is_wide(X):
+        return [kernel(gamma, standardize=True, damped=False) for gamma in (1.0, 0.125)]
+    if view_weights is None:
+        return [
+            kernel(1.0, standardize=False, damped=False),
+            kernel(0.5, standardize=True, damped=True),
+        ]
+    # Weights that are learnt on one data set's rows may not suit new ones. So the second kernel
+    # hedges: it is wide, and counts all views nearly alike, except the useless ones.
+    evened = view_weights**0.25
     return [
-        KernelScorer(gamma, max_rank, damped=damped, widths=widths, view_weights=view_weights)
-        for gamma, damped in settings
+        kernel(1.0, standardize=False, damped=True),
+        kernel(0.25, standardize=True, damped=True, view_weights=evened / evened.sum(axis=0)),
     ]
 
 
@@ -35,11 +46,13 @@ class KernelScorer:
         gamma: float,
         max_rank: int,
         *,
+        standardize: bool,
         damped: bool,
         widths: list[int],
         view_weights: np.ndarray | None,
     ) -> None:
-        self.gamma, self.max_rank, self.damped = gamma, max_rank, damped
+        self.gamma, self.max_rank = gamma, max_rank
+        self.standardize, self.damped = standardize, damped
         self.widths, self.view_weights = widths, view_weights
 
     def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
@@ -94,11 +107,9 @@ class KernelScorer:
         X, pairs = training.X, training.targets[2]
         embedding: Embedding | ViewEmbedding
         if self.view_weights is None:
-            embedding = Embedding(
-                X, on_sphere=is_wide(X), standardize=self.damped or not is_wide(X)
-            )
+            embedding = Embedding(X, on_sphere=is_wide(X), standardize=self.standardize)
         else:
-            embedding = ViewEmbedding(X, self.widths, standardize=self.damped)
+            embedding = ViewEmbedding(X, self.widths, standardize=self.standardize)
         # Damping uses labels, so it must not see the rows on which the scorer is validated.
         spare = training.spare_rows[pairs[training.spare_rows] != UNKNOWN][:MAX_DAMPING_ROWS]
         if self.damped and len(spare):

@@ -2,12 +2,15 @@
 
 The kernel is exp(-Σ weight × the view's squared distance). For each label set, L-BFGS finds the
 weights that minimise the leave-one-group-out error of kernel ridge regression on a sample of rows.
+Rows without a group are held out in clusters of look-alikes.
 """
 
 import numpy as np
 from scipy import linalg
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.linalg.lapack import dpotri
 from scipy.optimize import minimize
+from scipy.spatial.distance import squareform
 
 from dsml.geometry import squared_distances
 from dsml.groups import rows_by_group
@@ -25,6 +28,10 @@ FIRST_PENALTY = 0.03
 SHRINKAGE = 0.1
 # A small price on the weights' sum, which drives that of a useless view towards zero.
 SPARSITY = 1.0
+# The mean size of a cluster of similar rows. Clusters are smaller where pairs have few rows,
+# since a pair that is held out whole cannot be predicted from any view.
+LOOK_ALIKES = 10
+MIN_CLUSTERS_PER_PAIR = 4
 
 
 def learn_view_weights(
@@ -38,11 +45,15 @@ def learn_view_weights(
     for task in (0, 1):
         weights = training.task_weights(task)
         sample = shuffled[weights[shuffled] > 0][:n_rows]
-        groups = rows_by_group(training.groups[sample])
-        rows = sample[np.concatenate(groups)]
-        views = split_columns(embedding.transform(training.X[rows]), widths)
+        views = split_columns(embedding.transform(training.X[sample]), widths)
+        distances = np.array([squared_distances(view, view) for view in views])
+        groups = rows_by_group(
+            _with_look_alikes(training.groups[sample], distances.sum(axis=0), training.sizes[2])
+        )
+        order = np.concatenate(groups)
+        rows = sample[order]
         error = HeldOutError(
-            np.array([squared_distances(view, view) for view in views]),
+            np.ascontiguousarray(distances[:, order][:, :, order]),
             one_hot(training.targets[task][rows], training.sizes[task]),
             weights[rows] / weights[rows].mean(),
             np.array([len(group) for group in groups]),
@@ -50,6 +61,22 @@ def learn_view_weights(
         varies = error.distances.any(axis=(1, 2))
         columns.append(_minimize(error) * (varies if varies.any() else 1))
     return np.column_stack(columns)
+
+
+def _with_look_alikes(groups: np.ndarray, distances: np.ndarray, n_pairs: int) -> np.ndarray:
+    """Cluster the rows that have no group, so that similar rows are held out together.
+
+    Photos often come in series. If a row's twin stayed in training, the best view would be the
+    one that recognises the series, for example by its lighting, and that fails on new series.
+    """
+    alone = np.flatnonzero(np.bincount(groups)[groups] == 1)
+    n_clusters = max(len(alone) // LOOK_ALIKES, MIN_CLUSTERS_PER_PAIR * n_pairs)
+    if n_clusters >= len(alone):
+        return groups
+    between = squareform(np.sqrt(distances[np.ix_(alone, alone)]), checks=False)
+    merged = groups.copy()
+    merged[alone] = groups.max() + fcluster(ward(between), n_clusters, "maxclust")
+    return merged
 
 
 class HeldOutError:

@@ -42,13 +42,29 @@ def test_a_view_of_noise_costs_almost_nothing():
     assert model.view_weights_[1].max() < 0.2
 
 
-def test_a_few_columns_count_beside_thousands():
+def test_a_view_that_only_recognises_a_series_of_shots_counts_little(monkeypatch):
+    rng = np.random.default_rng(0)
+    series = np.arange(700) // 5
+    y = rng.integers(2, size=(140, 2))[series]
+    lighting = rng.normal(size=(140, 140))[series] + rng.normal(0, 0.2, (700, 140))
+    subject = y @ rng.normal(0, 0.4, (2, 140)) + rng.normal(size=(700, 140))
+    X, options = np.hstack([lighting, subject]), {"estimators": ["kernel"], "views": [140, 140]}
+    model, score = fitted_score(X, y, **options)
+    monkeypatch.setattr("dsml.joint.views.LOOK_ALIKES", 1)
+    misled, misled_score = fitted_score(X, y, **options)
+    assert model.view_weights_[0].max() < 0.3 < misled.view_weights_[0].min()
+    assert score > misled_score + 0.1
+
+
+def test_a_few_columns_count_beside_thousands(monkeypatch):
     X, y = blobs(700, 2000, noise=12)
     table = np.random.default_rng(1).normal(size=(700, 3))
     y[:, 1] = table[:, 0] > 0
     X = np.hstack([X, table])
-    model, with_views = fitted_score(X, y, views=[2000, 3])
-    assert with_views > 0.85 > fitted_score(X, y)[1] + 0.2
+    assert fitted_score(X, y, views=[2000, 3])[1] > 0.85 > fitted_score(X, y)[1] + 0.2
+    # Trees, where they are grown, see the table alone.
+    monkeypatch.setattr("dsml.joint.stacking.MAX_CELLS_WITHOUT_TRIAL", np.inf)
+    model = fitted_score(X, y, views=[2000, 3])[0]
     assert model.scorers_[-1].columns.tolist() == [2000, 2001, 2002]
 
 
