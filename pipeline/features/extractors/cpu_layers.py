@@ -15,7 +15,6 @@ from pipeline.features.extractors.winograd import WinogradConv2d, suits_winograd
 
 # oneDNN chooses a layout for inputs of about this many rows; other sizes work too.
 TYPICAL_ROWS = 256
-INT8_MAX = 127
 
 
 class PackedLinear(nn.Linear):
@@ -61,46 +60,14 @@ class PackedConv2d(nn.Conv2d):
         )
 
 
-class Int8Linear(nn.Linear):
-    """A linear layer in 8-bit integers, with a scale per output channel and per input token.
-
-    The tokens' scales are found on each call, so no calibration data is needed.
-    """
-
-    def __init__(self, plain: nn.Linear) -> None:
-        super().__init__(plain.in_features, plain.out_features, device="meta")
-        self.weight, self.bias = plain.weight, plain.bias
-        integers, scales = _quantize_rows(plain.weight.detach())
-        self.integers, self.scales = integers.T.contiguous(), scales.T
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        integers, scales = _quantize_rows(inputs.reshape(-1, self.in_features))
-        outputs = torch._int_mm(integers, self.integers).float().mul_(scales).mul_(self.scales)
-        if self.bias is not None:
-            outputs += self.bias
-        return outputs.view(*inputs.shape[:-1], self.out_features)
-
-
-def _quantize_rows(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return int8 values, and a column of scales that turns them back into `matrix`."""
-    scales = matrix.abs().amax(dim=1, keepdim=True).clamp_(min=1e-30).div_(INT8_MAX)
-    return (matrix / scales).round_().to(torch.int8), scales
-
-
-def replace_layers(network: nn.Module, replacement: Callable[[nn.Module], nn.Module | None]) -> int:
-    """Replace each layer for which `replacement` returns a new one, and return how many."""
-    count = 0
+def replace_layers(
+    network: nn.Module, replacement: Callable[[nn.Module], nn.Module | None]
+) -> None:
+    """Replace each layer for which `replacement` returns a new one."""
     for parent in list(network.modules()):
         for name, child in parent.named_children():
             if (new := replacement(child)) is not None:
                 setattr(parent, name, new)
-                count += 1
-    return count
-
-
-# These functions compare exact types, since a subclass may pad or rescale in its own way.
-def int8_layer(layer: nn.Module) -> nn.Module | None:
-    return Int8Linear(layer) if type(layer) is nn.Linear else None
 
 
 def fast_float32_layer(layer: nn.Module) -> nn.Module | None:
@@ -112,6 +79,7 @@ def fast_float32_layer(layer: nn.Module) -> nn.Module | None:
 def packed_layer(layer: nn.Module) -> nn.Module | None:
     if not (cpu_is_x86() and torch.backends.mkldnn.is_available()):
         return None
+    # Exact types are compared, since a subclass may pad or rescale in its own way.
     if type(layer) is nn.Linear:
         return PackedLinear(layer)
     if type(layer) is nn.Conv2d and layer.padding_mode == "zeros":

@@ -64,10 +64,3 @@ def cpu_has_bf16() -> bool:
     return bool(
         torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
-
-
-def cpu_has_int8() -> bool:
-    """Whether the CPU has AVX-512 VNNI, which torch's fast int8 matrix product needs."""
-    import torch
-
-    return cpu_is_x86() and bool(torch.cpu._is_vnni_supported())

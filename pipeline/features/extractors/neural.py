@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.errors import UserError
 from pipeline.features.extractors.base import Extractor
-from pipeline.features.extractors.devices import call_on, choose_device, cpu_has_bf16, cpu_has_int8
+from pipeline.features.extractors.devices import call_on, choose_device, cpu_has_bf16
 from pipeline.features.extractors.pooling import Pooled
 from pipeline.features.extractors.weights import Weights, locate_weights
 from pipeline.params.base import StrictModel
@@ -32,7 +32,7 @@ _layouts: dict[str, dict[str, dict[str, int]]] = {}
 class NeuralOptions(StrictModel):
     weights: str | None = None
     revision: str | None = None
-    precision: Literal["float32", "bf16", "int8"] = "float32"
+    precision: Literal["float32", "bf16"] = "float32"
     device: str = "auto"
     corrections: bool = True
     # Recorded by `settings`, so that a saved model recognises its weights in another file format.
@@ -56,8 +56,6 @@ class NeuralExtractor(Extractor):
         self._thread = threading.local()
         self._network: Any = None
         self._threads_before: int | None = None
-        if self.options.precision == "int8" and self.options.device not in ("auto", "cpu"):
-            raise UserError("`precision: int8` runs on the CPU. Remove it, or remove `device`.")
 
     def build(self) -> Any:
         """Return the network with its weights, in float32 on the CPU."""
@@ -90,7 +88,7 @@ class NeuralExtractor(Extractor):
 
     @cached_property
     def device(self) -> Any:
-        return choose_device("cpu" if self.options.precision == "int8" else self.options.device)
+        return choose_device(self.options.device)
 
     @property
     def dtype(self) -> Any:
@@ -242,24 +240,12 @@ class NeuralExtractor(Extractor):
         return call_on(self.device, lambda: network.to(self.device, self.dtype))
 
     def _tune_for_cpu(self, network: Any) -> None:
-        from pipeline.features.extractors.cpu_layers import (
-            fast_float32_layer,
-            int8_layer,
-            replace_layers,
-        )
+        from pipeline.features.extractors.cpu_layers import fast_float32_layer, replace_layers
 
-        precision = self.options.precision
-        if precision == "int8" and not replace_layers(network, int8_layer):
-            raise UserError(
-                f"`precision: int8` speeds up linear layers, and {self.name} has none. Remove it."
-            )
-        if precision != "bf16":
+        if self.options.precision == "float32":
             replace_layers(network, fast_float32_layer)
-        if precision != "float32" and not {"bf16": cpu_has_bf16, "int8": cpu_has_int8}[precision]():
-            warn(
-                f"this CPU has no {precision} instructions, so `precision: {precision}` is slower "
-                "than float32."
-            )
+        elif not cpu_has_bf16():
+            warn("this CPU has no bf16 instructions, so `precision: bf16` is slower than float32.")
 
     def _use_one_core(self) -> None:
         import torch

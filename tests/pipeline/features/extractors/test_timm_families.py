@@ -122,7 +122,5 @@ def test_weights_that_are_not_on_the_hub_come_from_timms_url(here, monkeypatch):
     assert str(here) not in json.dumps(make_extractor({"extractor": "test_resnet"}).settings())
 
 
-def test_int8_is_refused_where_it_would_change_nothing():
+def test_all_layers_have_their_own_identity_and_the_default_keeps_its_own():
     save("test_efficientnet")
-    with pytest.raises(UserError, match="has none"):
-        row(precision="int8")

@@ -124,13 +124,6 @@ def test_layers_and_columns_are_named_even_when_every_row_is_cached(monkeypatch)
     assert extractor(layers="last").identity() == extractor().identity()
 
 
-def test_int8_is_close_to_float32_and_has_its_own_identity():
-    save_encoder("dinov2", "model")
-    picture().save("a.png")
-    rough, exact = row("a.png", precision="int8"), row("a.png")
-    assert 0 < np.abs(rough - exact).max() < 0.02 * np.abs(exact).max()
-
-
 def test_processor_settings_may_be_nested_as_transformers_5_saves_them():
     save_encoder("clip", "model")
     picture().save("a.png")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from timm.layers import StdConv2d
 from torch import nn
 
-from pipeline.features.extractors.cpu_layers import fast_float32_layer, int8_layer, replace_layers
+from pipeline.features.extractors.cpu_layers import fast_float32_layer, replace_layers
 from pipeline.features.extractors.winograd import WinogradConv2d
 
 ORDINARY = {"kernel_size": 3, "padding": 1}
@@ -51,13 +51,3 @@ def test_fast_layers_equal_the_plain_ones(change, layout, bias):
         expected = list(map(network, inputs))
         replace_layers(network, fast_float32_layer)
         torch.testing.assert_close(list(map(network, inputs)), expected)
-
-
-def test_int8_is_close_for_loud_quiet_and_empty_tokens():
-    torch.manual_seed(0)
-    plain = nn.Linear(64, 32, bias=False)
-    sizes = torch.tensor([1e3, 1, 1e-3, 0])[:, None]
-    tokens = torch.randn(2, 4, 64) * sizes
-    with torch.inference_mode():
-        error = (int8_layer(plain)(tokens) - plain(tokens)).abs()
-    assert (error <= 0.03 * sizes).all()
