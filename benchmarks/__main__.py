@@ -14,7 +14,6 @@ NAMES = (
     "encoders",
     "boosting",
     "joint",
-    "methods",
     "growth",
     "image_growth",
     "review_growth",

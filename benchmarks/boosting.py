@@ -1,7 +1,7 @@
 """DSML against the same algorithm built from plain library calls."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,14 +30,10 @@ def _fit_and_predict_cars(estimator: Any) -> tuple[float, float]:
     return seconds, float((predicted[-n_unseen:] == y[N_TRAIN:]).all(axis=1).mean())
 
 
-def _fit_generated(estimator: Any) -> tuple[float, float]:
-    return inputs.fit_and_score(estimator, inputs.generated, 18_556)
-
-
-def _rows(task: Callable[[Any], tuple[float, float]]) -> Iterator[list[str]]:
+def _rows() -> Iterator[list[str]]:
     baseline = None
     for name, estimator in CONTENDERS.items():
-        result = call(task, estimator)
+        result = call(_fit_and_predict_cars, estimator)
         baseline = baseline or result
         yield [name, *result.cells(baseline), f"{result.value:.3f}"]
 
@@ -45,5 +41,4 @@ def _rows(task: Callable[[Any], tuple[float, float]]) -> Iterator[list[str]]:
 def run() -> None:
     header = ["", "Seconds", "Speed", "Peak GB", "Accuracy"]
     title = "DSML on the cars: fitting 1,800 × 4,096, then predicting 2,000 rows"
-    print_table(title, header, _rows(_fit_and_predict_cars))
-    print_table("DSML: fitting 18,556 × 512 generated rows", header, _rows(_fit_generated))
+    print_table(title, header, _rows())

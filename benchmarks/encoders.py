@@ -3,26 +3,33 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks import inputs
+from benchmarks import inputs, paper_data
 from benchmarks.measure import call, print_table
 
 DINOV2, WHISPER = "facebook/dinov2-small", "openai/whisper-base"
 N_WARM_UP = 4
 PLAIN_BATCH = 16
+N_BATCHES = 4
+# This halves the number of patches. It is a trial: the extractors have no such option.
+SMALL_INPUT = {"layers": "all", "side": 154}
 Encode = Callable[[list[Path]], Any]
 
 
-def _ours(name: str, **options: Any) -> Encode:
+def _ours(name: str, side: int | None = None, **options: Any) -> Encode:
     from pipeline.features.engine import features_of
     from pipeline.features.extractors.registry import make_extractor
 
     extractor = make_extractor({"extractor": name, **options})
+    if side:
+        extractor.spec = replace(extractor.spec, height=side, width=side)
     return lambda files: features_of(extractor, {str(file): file for file in files})
 
 
@@ -66,22 +73,25 @@ def _stock_whisper(name: str) -> Encode:
     return encode
 
 
-def _milliseconds_per_file(
+def _time_batches(
     make: Callable[..., Encode], name: str, options: dict[str, Any], files: list[Path]
 ) -> tuple[float, None]:
+    """Return the milliseconds per file, as the median of a few batches."""
     with TemporaryDirectory() as empty_cache:
         os.environ["DSML_CACHE_DIR"] = empty_cache
-        encode = make(name, **options)
+        encode, rates = make(name, **options), []
         encode(files[:N_WARM_UP])
-        started = time.perf_counter()
-        encode(files[N_WARM_UP:])
-        return 1000 * (time.perf_counter() - started) / (len(files) - N_WARM_UP), None
+        for batch in np.array_split(np.array(files[N_WARM_UP:]), N_BATCHES):
+            started = time.perf_counter()
+            encode(list(batch))
+            rates.append(1000 * (time.perf_counter() - started) / len(batch))
+        return float(np.median(rates)), None
 
 
 def _rows(name: str, files: list[Path], contenders: dict[str, Any]) -> Iterator[list[str]]:
     baseline = None
     for title, (make, options) in contenders.items():
-        result = call(_milliseconds_per_file, make, name, options, files)
+        result = call(_time_batches, make, name, options, files)
         baseline = baseline or result
         yield [f"`{name}`, {title}", *result.cells(baseline)]
 
@@ -97,11 +107,22 @@ def _all_rows() -> Iterator[list[str]]:
     no_winograd = {"last layer, without Winograd": (_without_winograd, {})}
     yield from _rows("resnet18", _sample(photos, 480), ours | no_winograd)
     plain = {"plain transformers loop": (_plain_dinov2, {})}
-    int8 = {"all layers, int8": (_ours, {"layers": "all", "precision": "int8"})}
-    yield from _rows(DINOV2, _sample(photos, 128), plain | ours | int8)
+    smaller = {f"all layers, at {SMALL_INPUT['side']} pixels": (_ours, SMALL_INPUT)}
+    yield from _rows(DINOV2, _sample(photos, 128), plain | ours | smaller)
     stock = {"stock call, padded to 30 s": (_stock_whisper, {}), "all layers": ours["all layers"]}
     yield from _rows(WHISPER, _sample(clips, 32), stock)
 
 
+def _small_input_accuracy() -> list[str]:
+    from pipeline import load_dataset
+
+    data, folder = paper_data.load("brand_type_best"), inputs.from_paper("data/raw/stanford_cars")
+    files = [folder / name for name in load_dataset("brand_type_best", inputs.PAPER).ids]
+    with TemporaryDirectory() as empty_cache, patch.dict(os.environ, DSML_CACHE_DIR=empty_cache):
+        X = _ours(DINOV2, swap_red_blue=True, **SMALL_INPUT)(files)[0]
+    return [data.name, f"{replace(data, X=X).joint_accuracy():.3f}"]
+
+
 def run() -> None:
     print_table("Encoders", ["", "ms per file", "Speed", "Peak GB"], _all_rows())
+    print_table("The smaller input", ["", "Both right"], [_small_input_accuracy()])

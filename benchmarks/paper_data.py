@@ -29,6 +29,14 @@ class Data:
         model = JointClassifier(views=self.views, random_state=0, **options)
         return model.fit(self.X[rows], y[rows], groups=self.folds.unit[rows])
 
+    def joint_accuracy(self) -> float:
+        """The share of items with both labels right, as a mean over the folds."""
+        scores = [
+            self.fit_joint(train, self.y).score(self.X[test], self.y[test])
+            for train, test in self.splits
+        ]
+        return float(np.mean(scores))
+
 
 def load(name: str) -> Data:
     folds = Folds.read(inputs.from_paper(f"data/results/{name}/folds.parquet"))
