@@ -59,10 +59,11 @@ def test_the_loader_maps_only_the_labelled_rows(rows):
     run_stages("table rows")
     fewer = load_dataset("rows", Path.cwd()).X
     assert isinstance(fewer, np.memmap) and np.array_equal(fewer, rows[y[:, 0] != "01"])
-    assert Parallel(2)([delayed(np.array_equal)(fewer[1:], np.array(fewer[1:]))]) == [True]
     copy = Path(fewer.filename)
     del fewer
     assert not copy.exists()
+    shared = load_dataset("rows").X[1:]
+    assert Parallel(2)([delayed(np.array_equal)(shared, np.array(shared))]) == [True]
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "npz", "mat", "arff"])
