@@ -12,6 +12,7 @@ NAMES = (
     "audio",
     "images",
     "encoders",
+    "small_input",
     "boosting",
     "joint",
     "growth",

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks import inputs, paper_data
+from benchmarks import inputs
 from benchmarks.measure import call, print_table
 
 DINOV2, WHISPER = "facebook/dinov2-small", "openai/whisper-base"
@@ -19,17 +18,15 @@ N_WARM_UP = 4
 PLAIN_BATCH = 16
 N_BATCHES = 4
 # This halves the number of patches. It is a trial: the extractors have no such option.
-SMALL_INPUT = {"layers": "all", "side": 154}
+SMALL_SIDE = 154
 Encode = Callable[[list[Path]], Any]
 
 
-def _ours(name: str, side: int | None = None, **options: Any) -> Encode:
+def _ours(name: str, **options: Any) -> Encode:
     from pipeline.features.engine import features_of
     from pipeline.features.extractors.registry import make_extractor
 
     extractor = make_extractor({"extractor": name, **options})
-    if side:
-        extractor.spec = replace(extractor.spec, height=side, width=side)
     return lambda files: features_of(extractor, {str(file): file for file in files})
 
 
@@ -38,6 +35,17 @@ def _without_winograd(name: str) -> Encode:
 
     cpu_layers.suits_winograd = lambda layer: False
     return _ours(name)
+
+
+def with_small_input(name: str, **options: Any) -> Encode:
+    """This changes the class and not the identity, so it needs its own process and cache."""
+    from pipeline.features.extractors.transformers_image import TransformersImage
+
+    usual = TransformersImage.read_spec
+    TransformersImage.read_spec = lambda self: replace(
+        usual(self), height=SMALL_SIDE, width=SMALL_SIDE
+    )
+    return _ours(name, layers="all", **options)
 
 
 def _plain_dinov2(name: str) -> Encode:
@@ -58,6 +66,7 @@ def _plain_dinov2(name: str) -> Encode:
 
 def _stock_whisper(name: str) -> Encode:
     import soundfile
+    import soxr
     import torch
     from transformers import AutoFeatureExtractor, WhisperModel
 
@@ -67,7 +76,9 @@ def _stock_whisper(name: str) -> Encode:
     @torch.inference_mode()
     def encode(files: list[Path]) -> None:
         for samples, rate in map(soundfile.read, files):
-            batch = processor(samples, sampling_rate=rate, return_tensors="pt")
+            mono = samples.reshape(len(samples), -1).mean(axis=1)
+            resampled = soxr.resample(mono, rate, processor.sampling_rate)
+            batch = processor(resampled, sampling_rate=processor.sampling_rate, return_tensors="pt")
             encoder(**batch, output_hidden_states=True)
 
     return encode
@@ -107,22 +118,11 @@ def _all_rows() -> Iterator[list[str]]:
     no_winograd = {"last layer, without Winograd": (_without_winograd, {})}
     yield from _rows("resnet18", _sample(photos, 480), ours | no_winograd)
     plain = {"plain transformers loop": (_plain_dinov2, {})}
-    smaller = {f"all layers, at {SMALL_INPUT['side']} pixels": (_ours, SMALL_INPUT)}
+    smaller = {f"all layers, at {SMALL_SIDE} pixels": (with_small_input, {})}
     yield from _rows(DINOV2, _sample(photos, 128), plain | ours | smaller)
     stock = {"stock call, padded to 30 s": (_stock_whisper, {}), "all layers": ours["all layers"]}
     yield from _rows(WHISPER, _sample(clips, 32), stock)
 
 
-def _small_input_accuracy() -> list[str]:
-    from pipeline import load_dataset
-
-    data, folder = paper_data.load("brand_type_best"), inputs.from_paper("data/raw/stanford_cars")
-    files = [folder / name for name in load_dataset("brand_type_best", inputs.PAPER).ids]
-    with TemporaryDirectory() as empty_cache, patch.dict(os.environ, DSML_CACHE_DIR=empty_cache):
-        X = _ours(DINOV2, swap_red_blue=True, **SMALL_INPUT)(files)[0]
-    return [data.name, f"{replace(data, X=X).joint_accuracy():.3f}"]
-
-
 def run() -> None:
     print_table("Encoders", ["", "ms per file", "Speed", "Peak GB"], _all_rows())
-    print_table("The smaller input", ["", "Both right"], [_small_input_accuracy()])
