@@ -12,7 +12,7 @@ NAMES = (
     "audio",
     "images",
     "encoders",
-    "small_input",
+    "encoder_accuracy",
     "boosting",
     "joint",
     "growth",

@@ -37,7 +37,7 @@ def _without_winograd(name: str) -> Encode:
     return _ours(name)
 
 
-def with_small_input(name: str, **options: Any) -> Encode:
+def _with_small_input(name: str, **options: Any) -> Encode:
     """This changes the class and not the identity, so it needs its own process and cache."""
     from pipeline.features.extractors.transformers_image import TransformersImage
 
@@ -45,7 +45,16 @@ def with_small_input(name: str, **options: Any) -> Encode:
     TransformersImage.read_spec = lambda self: replace(
         usual(self), height=SMALL_SIDE, width=SMALL_SIDE
     )
-    return _ours(name, layers="all", **options)
+    return _ours(name, **options)
+
+
+SHORTCUTS = {
+    "all layers, OpenVINO in bf16": (
+        _ours,
+        {"layers": "all", "runtime": "openvino", "precision": "bf16"},
+    ),
+    f"all layers, at {SMALL_SIDE} pixels": (_with_small_input, {"layers": "all"}),
+}
 
 
 def _plain_dinov2(name: str) -> Encode:
@@ -118,8 +127,7 @@ def _all_rows() -> Iterator[list[str]]:
     no_winograd = {"last layer, without Winograd": (_without_winograd, {})}
     yield from _rows("resnet18", _sample(photos, 480), ours | no_winograd)
     plain = {"plain transformers loop": (_plain_dinov2, {})}
-    smaller = {f"all layers, at {SMALL_SIDE} pixels": (with_small_input, {})}
-    yield from _rows(DINOV2, _sample(photos, 128), plain | ours | smaller)
+    yield from _rows(DINOV2, _sample(photos, 256), plain | ours | SHORTCUTS)
     stock = {"stock call, padded to 30 s": (_stock_whisper, {}), "all layers": ours["all layers"]}
     yield from _rows(WHISPER, _sample(clips, 32), stock)
 

@@ -2,7 +2,7 @@
 
 import threading
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class NeuralExtractor(Extractor):
     one batch over all cores.
     """
 
-    Options = NeuralOptions
+    Options: ClassVar[type[NeuralOptions]] = NeuralOptions
     runs_in = "threads"
 
     def __init__(self, name: str, options: dict[str, Any], source: str) -> None:
@@ -162,6 +162,12 @@ class NeuralExtractor(Extractor):
                 self._network = self._load()
         return self._network
 
+    def ready_to_run(self, network: Any) -> Any:
+        """Turn what `build` returned into what `run` is given."""
+        if self.device.type == "cpu":
+            self._tune_for_cpu(network)
+        return call_on(self.device, lambda: network.to(self.device, self.dtype))
+
     def compute(self, inputs: list[Any]) -> np.ndarray:
         network, size = self.network, self.batch_size()
         self._use_one_core()
@@ -235,9 +241,7 @@ class NeuralExtractor(Extractor):
                 f"Cannot load {self.name} from {self.checkpoint.source}: {str(error)[:300]}\n"
                 "Check that these weights are complete and belong to this model."
             ) from error
-        if self.device.type == "cpu":
-            self._tune_for_cpu(network)
-        return call_on(self.device, lambda: network.to(self.device, self.dtype))
+        return self.ready_to_run(network)
 
     def _tune_for_cpu(self, network: Any) -> None:
         from pipeline.features.extractors.cpu_layers import fast_float32_layer, replace_layers

@@ -14,6 +14,7 @@ from pipeline.utils.imports import allow_imports_from, load_object
 TIMM = "pipeline.features.extractors.timm_image:TimmImage"
 TRANSFORMERS_IMAGE = "pipeline.features.extractors.transformers_image:TransformersImage"
 TRANSFORMERS_AUDIO = "pipeline.features.extractors.transformers_audio:TransformersAudio"
+OPENVINO_IMAGE = "pipeline.features.extractors.openvino_image:OpenVinoImage"
 OWN = "pipeline.features.extractors.own:OwnExtractor"
 EXTRACTORS = {
     "resnet18": TIMM,
@@ -93,7 +94,7 @@ def _from_files(name: str, source: str, options: dict[str, Any]) -> Extractor:
     elif "sampling_rate" in preprocessor:
         kind = TRANSFORMERS_AUDIO
     elif preprocessor.keys() & {"image_mean", "image_processor_type", "size"}:
-        kind = TRANSFORMERS_IMAGE
+        kind = OPENVINO_IMAGE if "runtime" in options else TRANSFORMERS_IMAGE
     else:
         raise UserError(
             f"{name} has no preprocessor_config.json for images or audio. Choose such an encoder."

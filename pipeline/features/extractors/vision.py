@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from PIL import Image
@@ -36,7 +36,7 @@ class ImageOptions(NeuralOptions):
 class ImageExtractor(NeuralExtractor):
     """A prepared input is an array of bytes or, from the model's library, a dict of tensors."""
 
-    Options = ImageOptions
+    Options: ClassVar[type[ImageOptions]] = ImageOptions
     suffixes = IMAGE_SUFFIXES
 
     def read_spec(self) -> InputSpec:
