@@ -34,15 +34,15 @@ def accuracies(correct: np.ndarray, fold: np.ndarray) -> dict[str, dict[str, flo
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray, classes: list[str]) -> dict[str, Any]:
     """Scores for one set, over all tested items. The means cover the classes that were tested."""
-    from sklearn.metrics import precision_recall_fscore_support
-
+    # Counting here spares the report stage the import of scikit-learn, which is half its time.
     known = ~pd.isna(truth)
-    precision, recall, f1, support = precision_recall_fscore_support(
-        codes_of(classes, truth[known]),
-        codes_of(classes, predicted[known]),
-        labels=np.arange(len(classes)),
-        zero_division=0,
+    actual, guessed = codes_of(classes, truth[known]), codes_of(classes, predicted[known])
+    support, n_predicted, hits = (
+        np.bincount(codes, minlength=len(classes))
+        for codes in (actual, guessed, actual[actual == guessed])
     )
+    precision, recall = hits / np.maximum(n_predicted, 1), hits / np.maximum(support, 1)
+    f1 = 2 * hits / np.maximum(n_predicted + support, 1)
     return {
         "macro_f1": _rounded(f1[support > 0].mean()),
         "balanced_accuracy": _rounded(recall[support > 0].mean()),

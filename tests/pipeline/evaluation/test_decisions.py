@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import balanced_accuracy_score, f1_score
+from sklearn.metrics import balanced_accuracy_score, f1_score, precision_recall_fscore_support
 
 from pipeline import UserError, load_dataset, load_model, load_out_of_fold
+from pipeline.evaluation.scores import class_scores
 from pipeline.formats.folds import Folds
 from pipeline.workspace import layout
 from tests.support import blobs, metrics, prepare, run_stages, table_block, write_params
@@ -50,6 +51,18 @@ def test_class_scores_and_stored_probabilities_describe_the_same_predictions():
     np.testing.assert_allclose(stored.probabilities[0].sum(axis=1), 1)
     right = (stored.labels == data.y).all(axis=1)
     np.testing.assert_array_equal(stored.given_probability == stored.confidence, right)
+
+
+def test_class_scores_equal_scikit_learns_when_classes_go_untested_or_unpredicted():
+    rng, classes = np.random.default_rng(0), list("abcde")
+    truth, predicted = rng.choice(list("abc"), 60), rng.choice(list("bcd"), 60)
+    found = class_scores(truth, predicted, classes)
+    precision, recall, f1, support = precision_recall_fscore_support(
+        truth, predicted, labels=classes, zero_division=0
+    )
+    table = pd.DataFrame(found["per_class"]).loc[["precision", "recall", "support"], classes]
+    np.testing.assert_allclose(table, [precision, recall, support], atol=1e-6)
+    assert found["macro_f1"] == pytest.approx(f1[:3].mean(), abs=1e-6)
 
 
 def test_training_reuses_only_predictions_that_are_current(monkeypatch):
