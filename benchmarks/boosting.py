@@ -30,15 +30,26 @@ def _fit_and_predict_cars(estimator: Any) -> tuple[float, float]:
     return seconds, float((predicted[-n_unseen:] == y[N_TRAIN:]).all(axis=1).mean())
 
 
+def _cross_validated(estimator: Any) -> float:
+    """The timed run scores too few rows to tell two versions apart, and this scores them all."""
+    scores = [call(inputs.fit_and_score, estimator, inputs.cars, fold).value for fold in range(5)]
+    return float(np.mean(scores))
+
+
 def _rows() -> Iterator[list[str]]:
     baseline = None
     for name, estimator in CONTENDERS.items():
         result = call(_fit_and_predict_cars, estimator)
         baseline = baseline or result
-        yield [name, *result.cells(baseline), f"{result.value:.3f}"]
+        yield [
+            name,
+            *result.cells(baseline),
+            f"{result.value:.3f}",
+            f"{_cross_validated(estimator):.3f}",
+        ]
 
 
 def run() -> None:
-    header = ["", "Seconds", "Speed", "Peak GB", "Accuracy"]
+    header = ["", "Seconds", "Speed", "Peak GB", "Accuracy, 247 rows", "Accuracy, 5 folds"]
     title = "DSML on the cars: fitting 1,800 × 4,096, then predicting 2,000 rows"
     print_table(title, header, _rows())
