@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import cross_val_score
 
-from benchmarks import inputs
+from benchmarks import inputs, paper_data
 from benchmarks.measure import call, print_table
 from benchmarks.plain_dsml import PlainRBFNetwork
 from dsml import DSMLClassifier
@@ -30,10 +31,10 @@ def _fit_and_predict_cars(estimator: Any) -> tuple[float, float]:
     return seconds, float((predicted[-n_unseen:] == y[N_TRAIN:]).all(axis=1).mean())
 
 
-def _cross_validated(estimator: Any) -> float:
-    """The timed run scores too few rows to tell two versions apart, and this scores them all."""
-    scores = [call(inputs.fit_and_score, estimator, inputs.cars, fold).value for fold in range(5)]
-    return float(np.mean(scores))
+def _cross_validate_cars(estimator: Any) -> tuple[float, float]:
+    """Score every car, because 247 rows are too few to compare the two versions."""
+    data = paper_data.load("brand_type")
+    return 0, float(cross_val_score(estimator, data.X, data.y, cv=data.splits).mean())
 
 
 def _rows() -> Iterator[list[str]]:
@@ -45,7 +46,7 @@ def _rows() -> Iterator[list[str]]:
             name,
             *result.cells(baseline),
             f"{result.value:.3f}",
-            f"{_cross_validated(estimator):.3f}",
+            f"{call(_cross_validate_cars, estimator).value:.3f}",
         ]
 
 
