@@ -38,7 +38,8 @@ class Plan:
                     self._fitting("evaluate", f"{name}/{method}", name, method)
                 else:
                     write_json(self.folder / f"evaluate/{name}/{method}.json", {})
-            self._fitting("train", name, name, dataset.train)
+            # With a fixed split, training makes its own folds, which are not in folds.parquet.
+            self._fitting("train", name, name, dataset.train, folds=params.evaluation.folds)
         for name, study in params.studies.items():
             self._fitting("study", name, name, study.method, **study.model_dump())
         self._stage("report", "", params.model_dump(mode="json"))

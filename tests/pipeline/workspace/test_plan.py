@@ -8,7 +8,7 @@ import grimp
 import pandas as pd
 import pytest
 
-from pipeline import UserError, load_dataset
+from pipeline import UserError, load_dataset, load_out_of_fold
 from pipeline.features.extractors.acoustic19 import Acoustic19
 from pipeline.workspace import layout
 from pipeline.workspace.stage_code import STAGE_FOLDERS
@@ -95,6 +95,22 @@ def test_only_limits_the_methods_of_one_data_set():
     run_stages("evaluate rows mlknn", "evaluate rows mlrbf", "train rows", "report")
     assert metrics("rows", "mlknn") == {}
     assert "mlknn" not in Path("reports/tables.md").read_text()
+
+
+def test_the_number_of_folds_makes_the_model_of_a_fixed_split_stale():
+    write_feature_table(Path("rows.csv"))
+    rows = pd.read_csv("rows.csv").assign(part=["train"] * 90 + ["test"] * 30)
+    rows.to_csv("rows.csv", index=False)
+    block = table_block(labels={"a": "kind", "b": "side", "split": "part"}, train="mlknn")
+    plans, confidences = set(), set()
+    for n_folds in (2, 3):
+        write_params({"rows": block}, evaluation={"folds": n_folds})
+        plans.add(plan("train/rows"))
+        prepare("rows")
+        run_stages("train rows")
+        confidences.add(tuple(load_out_of_fold("rows").confidence))
+    assert len(confidences) == 2
+    assert len(plans) == 2
 
 
 @pytest.mark.parametrize("stage", ["table/voices", "train/voices"])
