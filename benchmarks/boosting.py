@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import cross_val_score
 
-from benchmarks import inputs, paper_data
+from benchmarks import paper_data
 from benchmarks.measure import call, print_table
 from benchmarks.plain_dsml import PlainRBFNetwork
 from dsml import DSMLClassifier
@@ -21,9 +21,9 @@ CONTENDERS = {
 
 def _fit_and_predict_cars(estimator: Any) -> tuple[float, float]:
     """Of the 2,000 predicted rows, only the 247 that are not training rows are scored."""
-    X_train, y_train, X_test, y_test = inputs.cars()
-    order = np.random.default_rng(0).permutation(len(X_train) + len(X_test))
-    X, y = np.vstack([X_train, X_test])[order], np.vstack([y_train, y_test])[order]
+    data = paper_data.load("brand_type")
+    order = np.random.default_rng(0).permutation(np.concatenate(data.splits[0]))
+    X, y = data.X[order], data.labels[order]
     started = time.perf_counter()
     predicted = estimator.fit(X[:N_TRAIN], y[:N_TRAIN]).predict(X[-N_PREDICT:])
     seconds = time.perf_counter() - started
@@ -34,7 +34,7 @@ def _fit_and_predict_cars(estimator: Any) -> tuple[float, float]:
 def _cross_validate_cars(estimator: Any) -> tuple[float, float]:
     """Score every car, because 247 rows are too few to compare the two versions."""
     data = paper_data.load("brand_type")
-    return 0, float(cross_val_score(estimator, data.X, data.y, cv=data.splits).mean())
+    return 0, float(cross_val_score(estimator, data.X, data.labels, cv=data.splits).mean())
 
 
 def _rows() -> Iterator[list[str]]:

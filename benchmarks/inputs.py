@@ -20,16 +20,6 @@ def from_paper(path: str) -> Path:
     return PAPER / path
 
 
-def cars(fold: int = 0) -> Split:
-    """One fold of the cars with 4096 features."""
-    from pipeline import load_dataset
-    from pipeline.formats.folds import Folds
-
-    train, test = Folds.read(from_paper("data/results/brand_type/folds.parquet")).split(fold)
-    data = load_dataset("brand_type", PAPER)
-    return data.rows(train), data.y[train], data.rows(test), data.y[test]
-
-
 def generated(n_rows: int, n_test: int = 4639) -> Split:
     """Generated rows in Calligrapher-Font's shape: 512 features and 14 × 5 dependent labels.
 

@@ -1,4 +1,4 @@
-"""A data set of paper/ with its folds, for benchmarks that fit the joint model themselves."""
+"""A data set of paper/ with its folds, for benchmarks that fit models themselves."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,7 @@ class Data:
     name: str
     X: np.ndarray
     y: np.ndarray  # class numbers
+    labels: np.ndarray  # class names, which may sort in another order than their numbers
     folds: Folds
     views: list[int]
 
@@ -42,4 +43,4 @@ def load(name: str) -> Data:
     folds = Folds.read(inputs.from_paper(f"data/results/{name}/folds.parquet"))
     data = load_dataset(name, inputs.PAPER)
     views = data.layer_widths or [data.X.shape[1]]
-    return Data(f"`{name}`", np.asarray(data.X), data.codes, folds, views)
+    return Data(f"`{name}`", np.asarray(data.X), data.codes, data.y, folds, views)
