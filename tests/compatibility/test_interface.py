@@ -5,33 +5,38 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import load_dataset, load_model
+from pipeline import load_dataset, load_model, load_out_of_fold
 from tests.compatibility.interface import describe_interface
 
-RELEASE = Path(__file__).with_name("690d0f3")
-THEN = json.loads((RELEASE / "interface.json").read_text(encoding="utf-8"))
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=["690d0f3", "012dd74"])
+def then(request):
+    return json.loads((HERE / request.param / "interface.json").read_text(encoding="utf-8"))
 
 
 @pytest.fixture(scope="module")
 def now():
-    model, data = load_model(RELEASE / "models/mlknn.dsml"), load_dataset("d", RELEASE / "stored")
-    return describe_interface(type(model), type(data))
+    model, stored = load_model(HERE / "012dd74/models/mlknn.dsml"), HERE / "012dd74/stored"
+    returned = model, load_dataset("d", stored), load_out_of_fold("d", stored)
+    return describe_interface(*map(type, returned))
 
 
 @pytest.mark.parametrize("part", ["names", "params"])
-def test_no_name_or_params_key_is_gone(now, part):
-    assert set(THEN[part]) <= set(now[part])
+def test_no_name_or_params_key_is_gone(then, now, part):
+    assert set(then[part]) <= set(now[part])
 
 
-def test_arguments_keep_their_place_and_default_and_new_ones_are_optional(now):
-    for name, old in THEN["signatures"].items():
+def test_arguments_keep_their_place_and_default_and_new_ones_are_optional(then, now):
+    for name, old in then["signatures"].items():
         new = now["signatures"][name]
         assert new[: len(old)] == old, name
         assert all(default is not None for _, _, default in new[len(old) :]), name
 
 
-def test_commands_keep_their_flags_and_ask_for_nothing_more(now):
-    for name, old in THEN["commands"].items():
+def test_commands_keep_their_flags_and_ask_for_nothing_more(then, now):
+    for name, old in then["commands"].items():
         new, count = now["commands"][name], len(old["arguments"])
         assert set(old["flags"]) <= set(new["flags"]), name
         assert set(new["required"]) <= set(old["required"]), name
