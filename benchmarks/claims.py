@@ -10,12 +10,12 @@ from benchmarks.inputs import PAPER, from_paper
 from benchmarks.measure import print_table
 from dsml import PairStratifiedKFold
 from dsml.metrics import MEASURES
+from pipeline import Workspace
 from pipeline.evaluation.scores import paired_difference
 from pipeline.models.registry import make_estimator
-from pipeline.params.load import load_params
 from pipeline.report.published import published
 from pipeline.report.results import MethodResult, Results
-from pipeline.workspace.results import load_results
+from pipeline.stages.report import load_results
 
 PAPER_DATASETS = ("frequency_gender", "brand_type", "calligrapher_font")
 RIVALS = {
@@ -45,7 +45,7 @@ def _gain(results: Results, name: str, over: str) -> Interval | None:
     method, reference = _method(results, name), _method(results, over)
     if method is None or reference is None:
         return None
-    groups = results.folds.unit[results.folds.tested]
+    groups = results.folds.group[results.folds.tested]
     return paired_difference(method.correct, reference.correct, groups)
 
 
@@ -139,8 +139,8 @@ def _overview(datasets: list[Results]) -> Iterator[list[str]]:
 def run() -> None:
     from_paper("data/results")
     with chdir(PAPER):
-        params = load_params()
-        results = {name: load_results(params, name) for name in params.datasets}
+        paper = Workspace()
+        results = {name: load_results(paper, name) for name in paper.params.datasets}
         papers = [results[name] for name in PAPER_DATASETS]
         names = [f"`{name}`" for name in PAPER_DATASETS]
         _beside_the_paper(papers[0])

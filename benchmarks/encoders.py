@@ -30,16 +30,9 @@ def _ours(name: str, **options: Any) -> Encode:
     return lambda files: features_of(extractor, {str(file): file for file in files})
 
 
-def _without_winograd(name: str) -> Encode:
-    from pipeline.features.extractors import cpu_layers
-
-    cpu_layers.suits_winograd = lambda layer: False
-    return _ours(name)
-
-
 def _with_small_input(name: str, **options: Any) -> Encode:
     """This changes the class and not the identity, so it needs its own process and cache."""
-    from pipeline.features.extractors.transformers_image import TransformersImage
+    from pipeline.features.extractors.image.transformers_image import TransformersImage
 
     usual = TransformersImage.read_spec
     TransformersImage.read_spec = lambda self: replace(
@@ -124,8 +117,7 @@ def _sample(folder: str, count: int) -> list[Path]:
 def _all_rows() -> Iterator[list[str]]:
     photos, clips = "data/raw/stanford_cars/cars_train", "data/raw/emodb/wav"
     ours = {"last layer": (_ours, {}), "all layers": (_ours, {"layers": "all"})}
-    no_winograd = {"last layer, without Winograd": (_without_winograd, {})}
-    yield from _rows("resnet18", _sample(photos, 480), ours | no_winograd)
+    yield from _rows("resnet18", _sample(photos, 480), ours)
     plain = {"plain transformers loop": (_plain_dinov2, {})}
     yield from _rows(DINOV2, _sample(photos, 256), plain | ours | SHORTCUTS)
     stock = {"stock call, padded to 30 s": (_stock_whisper, {}), "all layers": ours["all layers"]}

@@ -109,7 +109,7 @@ def _best() -> tuple[float, np.ndarray]:
     from pipeline import FeatureExtractor, load_dataset
 
     paths, codes, train, test = _cars()
-    layers = load_dataset("brand_type_best", PAPER).layer_widths
+    layers = load_dataset("brand_type_best", PAPER).views
     with TemporaryDirectory() as empty_cache:
         os.environ["DSML_CACHE_DIR"] = empty_cache
         started = time.perf_counter()

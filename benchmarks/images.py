@@ -17,9 +17,9 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.measure import DSML, call, command, print_table
-from pipeline.features.extractors.devices import choose_device, cpu_has_bf16
+from pipeline.features.extractors.networks.devices import choose_device, cpu_has_bf16
+from pipeline.features.extractors.networks.weights import locate_weights
 from pipeline.features.extractors.registry import make_extractor
-from pipeline.features.extractors.weights import locate_weights
 from pipeline.utils import environment
 
 

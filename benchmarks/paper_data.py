@@ -28,7 +28,7 @@ class Data:
 
     def fit_joint(self, rows: np.ndarray, y: np.ndarray, **options: Any) -> JointClassifier:
         model = JointClassifier(views=self.views, random_state=0, **options)
-        return model.fit(self.X[rows], y[rows], groups=self.folds.unit[rows])
+        return model.fit(self.X[rows], y[rows], groups=self.folds.group[rows])
 
     def joint_accuracy(self) -> float:
         """The share of items with both labels right, as a mean over the folds."""
@@ -42,5 +42,4 @@ class Data:
 def load(name: str) -> Data:
     folds = Folds.read(inputs.from_paper(f"data/results/{name}/folds.parquet"))
     data = load_dataset(name, inputs.PAPER)
-    views = data.layer_widths or [data.X.shape[1]]
-    return Data(f"`{name}`", np.asarray(data.X), data.codes, data.y, folds, views)
+    return Data(f"`{name}`", np.asarray(data.X), data.codes, data.y, folds, data.views)

@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.inputs import PAPER
 from benchmarks.measure import print_table
-from pipeline.params.load import load_params
+from pipeline import Workspace
 
 
 def _repro(*arguments: str) -> int:
@@ -39,5 +39,5 @@ if __name__ == "__main__":
     with chdir(PAPER):
         header = ["Data set", "Minutes", "Peak GB"]
         print_table(
-            "Time of each data set", header, map(_row, sys.argv[1:] or load_params().datasets)
+            "Time of each data set", header, map(_row, sys.argv[1:] or Workspace().params.datasets)
         )

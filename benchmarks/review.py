@@ -7,8 +7,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measure import print_table
 from benchmarks.paper_data import BEST_DATASETS, Data, load
-from pipeline.evaluation.next_items import pick_items
-from pipeline.evaluation.review import label_doubt
+from pipeline.review.doubt import label_doubt
+from pipeline.review.next_items import pick_items
 
 SEEDS, FLIP_SEEDS = range(5), range(3)
 FLIPPED_SHARE = 0.05

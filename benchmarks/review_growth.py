@@ -11,13 +11,13 @@ import pandas as pd
 
 from benchmarks import inputs
 from benchmarks.measure import DSML, call, command, print_table
-from pipeline.evaluation.review import doubt_table
+from pipeline.review.doubt import doubt_table
 
 
 def write_photo_page(n_items: int, folder: Path) -> tuple[float, None]:
     """Time the thumbnails and the page, for car photos that repeat as often as needed."""
-    from pipeline.report.previews import file_previews
-    from pipeline.report.review_page import ReviewPage
+    from pipeline.review.page import ReviewPage
+    from pipeline.review.previews import file_previews
 
     photos = sorted(inputs.from_paper("data/raw/stanford_cars/cars_train").glob("*.jpg"))
     files = [photos[number % len(photos)] for number in range(n_items)]

@@ -71,7 +71,7 @@ def _rows(names: list[str]) -> Iterator[list[str]]:
         if data.features.meta["extractor"] == "table":
             # Five small training sets, each tested on all the other rows.
             parts = PairStratifiedKFold(len(X) // FEW_ROWS, random_state=0).assign(
-                y, folds.unit, warn=False
+                y, folds.group, warn=False
             )
             splits = [
                 (np.flatnonzero(parts == part), np.flatnonzero(parts != part)) for part in range(5)

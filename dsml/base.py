@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dsml.labels import decode_labels, encode_labels
-from dsml.metrics import correct_labels
+from dsml.metrics import both_right, correctness, share_right
 
 FLOATS = (np.float64, np.float32)
 
@@ -116,7 +116,7 @@ class DualLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         return self._probabilities(self._features(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows with both labels right.
+        """Return the share of rows with both labels right, among those that have both labels.
 
         Parameters
         ----------
@@ -132,8 +132,8 @@ class DualLabelClassifier(MultiOutputMixin, ClassifierMixin, BaseEstimator):
         float
             The overall accuracy.
         """
-        both_right = correct_labels(y, self.predict(X)).all(axis=1)
-        return float(np.average(both_right, weights=sample_weight))
+        check_consistent_length(X, sample_weight)
+        return share_right(both_right(correctness(y, self.predict(X))), sample_weight)
 
     def check_params(self) -> None:
         """Raise ValueError if a constructor argument is invalid."""

@@ -25,6 +25,12 @@ def is_missing(label: Any) -> bool:
         return True
 
 
+def known_labels(y: Any) -> np.ndarray:
+    """Return a mask of shape (n, 2) that is False where `y` holds None or NaN."""
+    missing = [[is_missing(label) for label in column.tolist()] for column in label_columns(y)]
+    return ~np.array(missing, dtype=bool).T
+
+
 def _encode_column(column: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     labels = column.tolist()
     distinct = set(labels)
@@ -77,3 +83,14 @@ def pair_codes(codes: np.ndarray, n_classes_b: int) -> np.ndarray:
 
 def one_hot(codes: np.ndarray, n_classes: int, dtype: Any = np.float64) -> np.ndarray:
     return (codes[:, None] == np.arange(n_classes)).astype(dtype)
+
+
+def top_pairs(grid: np.ndarray, k: int, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes (rows × k × 2) and the values of each row's `k` best pairs, best first.
+
+    `grid` is rows × A × B. Only the pairs in the A × B mask `allowed` are returned.
+    """
+    flat, candidates = grid.reshape(len(grid), -1), np.flatnonzero(allowed)
+    best = candidates[np.argsort(-flat[:, candidates], axis=1, kind="stable")[:, :k]]
+    codes = np.stack(np.unravel_index(best, grid.shape[1:]), axis=-1)
+    return codes, np.take_along_axis(flat, best, axis=1)

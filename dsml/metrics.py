@@ -1,18 +1,37 @@
-"""The paper's three accuracies, and calibration error."""
+"""The paper's three accuracies, and calibration error.
+
+Each accuracy counts the rows whose true labels it needs are known.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from dsml.labels import label_columns
+from dsml.labels import known_labels, label_columns
 
 
-def correct_labels(y_true: Any, y_pred: Any) -> np.ndarray:
-    """Return an (n, 2) mask of the labels that are right."""
+def correctness(y_true: Any, y_pred: Any) -> np.ndarray:
+    """Return shape (n, 2): 1 for a right label, 0 for a wrong one, NaN if the truth is unknown."""
     truth, predicted = label_columns(y_true), label_columns(y_pred)
     if len(truth[0]) != len(predicted[0]):
         raise ValueError(f"y_true has {len(truth[0])} rows, but y_pred has {len(predicted[0])}.")
-    return np.column_stack([t == p for t, p in zip(truth, predicted, strict=True)])
+    correct = np.full((len(truth[0]), 2), np.nan)
+    for index, known in enumerate(known_labels(y_true).T):
+        correct[known, index] = truth[index][known] == predicted[index][known]
+    return correct
+
+
+def both_right(correct: np.ndarray) -> np.ndarray:
+    """Turn `correctness` into 1, 0 or NaN per row."""
+    return correct.prod(axis=1, dtype=float)
+
+
+def share_right(right: np.ndarray, sample_weight: Any = None) -> float:
+    """Return the mean of `right` over the rows where it is not NaN."""
+    if not (known := ~np.isnan(right)).any():
+        raise ValueError("No row of y has both labels, so there is nothing to score.")
+    weights = None if sample_weight is None else np.asarray(sample_weight, float)[known]
+    return float(np.average(right[known], weights=weights))
 
 
 def accuracy_a(y_true: Any, y_pred: Any) -> float:
@@ -36,7 +55,7 @@ def accuracy_a(y_true: Any, y_pred: Any) -> float:
     >>> accuracy_a([["Audi", "SUV"], ["BMW", "van"]], [["Audi", "SUV"], ["BMW", "SUV"]])
     1.0
     """
-    return float(correct_labels(y_true, y_pred)[:, 0].mean())
+    return share_right(correctness(y_true, y_pred)[:, 0])
 
 
 def accuracy_b(y_true: Any, y_pred: Any) -> float:
@@ -60,7 +79,7 @@ def accuracy_b(y_true: Any, y_pred: Any) -> float:
     >>> accuracy_b([["Audi", "SUV"], ["BMW", "van"]], [["Audi", "SUV"], ["BMW", "SUV"]])
     0.5
     """
-    return float(correct_labels(y_true, y_pred)[:, 1].mean())
+    return share_right(correctness(y_true, y_pred)[:, 1])
 
 
 def accuracy_all(y_true: Any, y_pred: Any) -> float:
@@ -84,7 +103,7 @@ def accuracy_all(y_true: Any, y_pred: Any) -> float:
     >>> accuracy_all([["Audi", "SUV"], ["BMW", "van"]], [["Audi", "SUV"], ["BMW", "SUV"]])
     0.5
     """
-    return float(correct_labels(y_true, y_pred).all(axis=1).mean())
+    return share_right(both_right(correctness(y_true, y_pred)))
 
 
 def calibration_error(correct: Any, confidence: Any, n_bins: int = 10) -> float:

@@ -20,6 +20,17 @@ class UserError(Exception):
     """
 
 
+class DataWarning(UserWarning):
+    """Input that can be used, but that may not be what was meant.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from pipeline import DataWarning
+    >>> warnings.simplefilter("default", DataWarning)  # "error" would stop at the first one
+    """
+
+
 class UnusableFileError(Exception):
     """One media file cannot be used. The message is its reason in skipped.csv."""
 

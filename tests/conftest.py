@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pipeline.cli.console import printing
+
 # Parallel test workers take a core each. More threads than cores make linear algebra far slower.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
@@ -38,3 +40,10 @@ def here(tmp_path, monkeypatch):
     monkeypatch.setenv("DSML_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(sys, "path", list(sys.path))
     return folder
+
+
+@pytest.fixture
+def printed(capsys):
+    """Like capsys, with the library's logs and warnings shown as the command line shows them."""
+    with printing():
+        yield capsys

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import soundfile
 from PIL import Image
 from ruamel.yaml import YAML
 
+from pipeline import Workspace
 from pipeline.cli import app
 from pipeline.utils.files import file_sha256
 
@@ -80,6 +80,10 @@ def clips_block(path="clips", **more):
     return {"path": str(path), "features": {"extractor": "acoustic19"}, "labels": labels, **more}
 
 
+def load_params():
+    return Workspace().params
+
+
 def write_params(datasets, methods=None, folder=Path(), **more):
     params = {
         "datasets": datasets,
@@ -92,8 +96,7 @@ def write_params(datasets, methods=None, folder=Path(), **more):
 def run_stages(*commands):
     """Stages in this process, as "extract rows"; far quicker than through DVC."""
     for command in commands:
-        stage, *arguments = command.split()
-        import_module(f"pipeline.stages.{stage}").run(*arguments)
+        dsml("stage", *command.split())
 
 
 def prepare(name):

@@ -14,11 +14,11 @@ from dsml.geometry import row_blocks
 from dsml.groups import identical_rows, merge_groupings, number_by_appearance
 from dsml.joint.combiner import evidence_terms, frequency_terms, pair_logits, relative_log_frequency
 from dsml.joint.outliers import FeatureLimits
-from dsml.joint.partial import UNKNOWN, count_pairs, encode_partial_labels, known_labels, pair_prior
+from dsml.joint.partial import UNKNOWN, count_pairs, encode_partial_labels, pair_prior
 from dsml.joint.stacking import Stack
 from dsml.joint.training_set import TrainingSet
 from dsml.joint.weighting import balance_classes, check_sample_weight
-from dsml.labels import codes_of, decode_labels, label_columns
+from dsml.labels import codes_of, decode_labels, top_pairs
 
 SCORER_NAMES = ("kernel", "trees")
 
@@ -215,12 +215,8 @@ class JointClassifier(DualLabelClassifier):
             The probability of each pair.
         """
         check_count("k", k)
-        grid = self.predict_pair_proba(X)
-        allowed = np.flatnonzero(self.allowed_pairs_)
-        flat = grid.reshape(len(grid), -1)
-        best = allowed[np.argsort(-flat[:, allowed], axis=1, kind="stable")[:, :k]]
-        codes = np.stack(np.unravel_index(best, self._sizes), axis=-1)
-        return decode_labels(self.classes_, codes), np.take_along_axis(flat, best, axis=1)
+        codes, probabilities = top_pairs(self.predict_pair_proba(X), k, self.allowed_pairs_)
+        return decode_labels(self.classes_, codes), probabilities
 
     def predict_proba_given(self, X: Any, *, a: Any = None, b: Any = None) -> np.ndarray:
         """Return the class probabilities of one set when the other set's label is known.
@@ -265,34 +261,6 @@ class JointClassifier(DualLabelClassifier):
         """
         best = self.predict_proba_given(X, a=a, b=b).argmax(axis=1)
         return self.classes_[1 if b is None else 0][best]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows with both labels right, among those that have both labels.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The features.
-        y : array-like of shape (n_samples, 2)
-            The true labels, with None or NaN where one is unknown.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts.
-
-        Returns
-        -------
-        float
-            The accuracy, between 0 and 1.
-        """
-        complete = np.asarray(known_labels(y).all(axis=1))
-        if complete.all():
-            return super().score(X, y, sample_weight)
-        if not complete.any():
-            raise ValueError("No row of y has both labels, so there is nothing to score.")
-        check_consistent_length(X, complete)
-        weights = check_sample_weight(sample_weight, len(complete))
-        truth = np.column_stack([column.astype(object) for column in label_columns(y)])
-        right = (self.predict(X)[complete] == truth[complete]).all(axis=1)
-        return float(np.average(right, weights=weights[complete]))
 
     def _usable_rows(
         self, X: Any, y: Any, groups: Any, sample_weight: Any

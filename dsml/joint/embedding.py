@@ -97,7 +97,8 @@ class ViewEmbedding:
     def damp_nuisance(self, X: np.ndarray, pairs: np.ndarray, rng: np.random.RandomState) -> None:
         for part, view in zip(self.parts, split_columns(X, self.widths), strict=True):
             if is_wide(view):
-                # With views both kernels are damped, so none could make up for needless damping.
+                # With several views there is no undamped kernel to fall back on. So damp only
+                # the directions that vary more than noise would.
                 part.damp_nuisance(view, pairs, rng, cautious=True)
 
     def transform(self, X: np.ndarray) -> np.ndarray:

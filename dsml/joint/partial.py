@@ -4,16 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from dsml.labels import encode_labels, is_missing, label_columns
+from dsml.labels import encode_labels, known_labels, label_columns
 
 # The code of a label that is not known.
 UNKNOWN = -1
-
-
-def known_labels(y: Any) -> np.ndarray:
-    """Return a mask of shape (n, 2) that is False where `y` holds None or NaN."""
-    missing = [[is_missing(label) for label in column.tolist()] for column in label_columns(y)]
-    return ~np.array(missing, dtype=bool).T
 
 
 def encode_partial_labels(y: Any) -> tuple[list[np.ndarray], np.ndarray]:

@@ -26,7 +26,7 @@ MAX_STEPS = 15
 FIRST_PENALTY = 0.03
 # The pull of each log weight towards its starting value. It matters only with few rows.
 SHRINKAGE = 0.1
-# A small price on the weights' sum, which drives that of a useless view towards zero.
+# The strength of an L1 penalty on the view weights. It moves a useless view's weight to zero.
 SPARSITY = 1.0
 # The mean size of a cluster of similar rows. Clusters are smaller where pairs have few rows,
 # since a pair that is held out whole cannot be predicted from any view.

@@ -4,17 +4,27 @@ import atexit
 import gc
 import os
 import sys
-import warnings
 from io import TextIOWrapper
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from pipeline.cli import add, cache, check, compare, export, extract, init, predict, review, stage
-from pipeline.cli import next as next_command
+from pipeline.cli import (
+    add,
+    cache,
+    check,
+    compare,
+    export,
+    extract,
+    init,
+    next as next_command,
+    predict,
+    review,
+    stage,
+)
+from pipeline.cli.console import printable, printing
 from pipeline.errors import UserError
-from pipeline.utils.console import say, warn
 
 app = typer.Typer(
     help="Learn two labels per image, clip or table row. In a workspace, `dvc repro` runs it all.",
@@ -46,15 +56,12 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    warn(str(message))
+    context.with_resource(printing())
 
 
 def main() -> None:
@@ -62,7 +69,6 @@ def main() -> None:
     # again at exit, would add up to two seconds to a command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    warnings.showwarning = _show_warning
     if isinstance(sys.stdout, TextIOWrapper):  # labels may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -70,7 +76,7 @@ def main() -> None:
     except (UserError, OSError, MemoryError) as error:
         if os.environ.get("DSML_DEBUG"):
             raise
-        say(f"error: {_describe(error)}")
+        print(printable(f"error: {_describe(error)}"), file=sys.stderr)
         sys.exit(1)
 
 

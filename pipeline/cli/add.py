@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from pipeline.cli.flags import Options
+from pipeline.cli.flags import Options, current_workspace
 from pipeline.errors import UserError
 
 # Every flag is declared as a list, so that a repeated one is refused, not silently replaced.
@@ -78,10 +78,13 @@ def add(
 ) -> None:
     """Look at PATH and add a data set to params.yaml."""
     arguments = {flag: _collapsed(flag, value) for flag, value in dict(locals()).items()}
-    from pipeline.workspace.add import add_dataset
-    from pipeline.workspace.add_request import AddRequest
+    from pipeline.commands.options import parse_options
 
-    add_dataset(AddRequest(**arguments))
+    keys = [option.partition("=")[0] for option in dict.fromkeys(options or ())]
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise UserError(f"--option gives {twice[0]} twice. Give it once.")
+    arguments["options"] = parse_options(options)
+    current_workspace().add(**arguments)
 
 
 def _collapsed(flag: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pipeline.errors import UserError, suggestion
-from pipeline.utils.console import say, show_table
+from pipeline.utils.messages import say, show
 
 app = typer.Typer(help="Inspect or clear the per-file feature cache.")
 
@@ -27,7 +27,7 @@ def info() -> None:
         for s in cache_folders()
     ]
     print(cache_root())
-    show_table("", ["Extractor", "Key", "Files", "MB"], rows)
+    show("", (["Extractor", "Key", "Files", "MB"], rows))
 
 
 @app.command()

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from typer import Argument
 
+from pipeline.cli.flags import current_workspace
+
 
 def check(
     names: Annotated[list[str] | None, Argument(help="By default, all data sets.")] = None,
 ) -> None:
     """Check params and labels, without extracting."""
-    from pipeline.workspace.check import check_workspace
-
-    check_workspace(names or [])
+    current_workspace().check(*names or ())

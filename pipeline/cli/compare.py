@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pipeline.cli.flags import Options
+from pipeline.cli.flags import Options, current_workspace
 from pipeline.errors import UserError
 
 
@@ -21,8 +21,7 @@ def compare(
     options: Options = None,
 ) -> None:
     """Try other extractors on a data set, with the joint model."""
-    from pipeline.workspace.compare import compare_extractors
-    from pipeline.workspace.options import parse_options
+    from pipeline.commands.options import parse_options
 
     if options and not extractor:
         raise UserError("--option applies to the extractors that you name. Add --extractor.")
@@ -30,4 +29,4 @@ def compare(
         {"extractor": first} | parse_options([*(options or []), *own])
         for first, *own in (text.split(",") for text in extractor or [])
     ]
-    compare_extractors(name, blocks, sample, use)
+    current_workspace().compare(name, blocks, sample=sample, use=use)

@@ -21,9 +21,14 @@ def extract(
     max_lost: MaxLost = None,
 ) -> None:
     """Write a feature folder; needs no workspace or labels."""
-    from pipeline.features.folder import extract_to_folder
+    from pipeline.commands.options import parse_options
+    from pipeline.features.items import item_source
+    from pipeline.formats.features import check_replaceable
     from pipeline.params.schema import DEFAULT_MAX_LOST
-    from pipeline.workspace.options import parse_options
+    from pipeline.utils.files import atomic_folder
 
     settings = parse_options(options) | {"extractor": extractor}
-    extract_to_folder(path, settings, out, DEFAULT_MAX_LOST if max_lost is None else max_lost)
+    items = item_source(path, settings, Path(), DEFAULT_MAX_LOST if max_lost is None else max_lost)
+    check_replaceable(out, path)
+    with atomic_folder(out) as folder:
+        items.write_features(folder)

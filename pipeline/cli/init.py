@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.utils.console import say
+from pipeline.utils.messages import say
 
 
 def init(
@@ -13,9 +13,9 @@ def init(
     empty: Annotated[bool, Option("--empty", help="Leave out the generated samples.")] = False,
 ) -> None:
     """Make a workspace in which `dvc repro` works."""
-    from pipeline.workspace.create import create_workspace
+    from pipeline.api import Workspace
 
-    create_workspace(directory, empty=empty)
+    Workspace.create(directory, empty=empty)
     say(
         f"Made the workspace {directory}. In it, run "
         f"{'`dsml add NAME PATH`, then ' if empty else ''}`dvc repro`."

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from pipeline.cli.flags import current_workspace
+
 
 def next_items(
     name: Annotated[str, Argument(help="A data set of this workspace.")],
@@ -18,6 +20,4 @@ def next_items(
     ] = None,
 ) -> None:
     """Pick the unlabelled items that are most worth labelling, on a page for labelling them."""
-    from pipeline.workspace.review import propose_next
-
-    propose_next(name, path, count, out, table)
+    current_workspace().next(name, path, count=count, out=out, table=table)

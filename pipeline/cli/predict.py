@@ -1,12 +1,14 @@
 """`dsml predict`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.flags import Options
+from pipeline.cli.flags import Options, current_workspace
 from pipeline.errors import UserError
+from pipeline.utils.messages import say
 
 
 def predict(
@@ -29,11 +31,29 @@ def predict(
     ] = None,
 ) -> None:
     """Give both labels, with probabilities, for new files or rows."""
-    from pipeline.workspace.options import parse_options, split_assignment
-    from pipeline.workspace.predict import open_model, predict_paths
+    from pipeline.commands import predict as output
+    from pipeline.commands.options import check_output, parse_options, split_assignment
+    from pipeline.formats.spreadsheet import write_rows
+    from pipeline.inference.prediction import load_model
 
     if len(given or ()) > 1:
         raise UserError("--given is repeated. Give one label of one set.")
     known = dict(split_assignment("--given", text) for text in given or ())
-    model = open_model(name, trust or [], parse_options(options))
-    predict_paths(model, paths, out, precision=precision, top_k=top_k, given=known, table=table)
+    workspace = current_workspace()
+    is_file = name.endswith(".dsml") or Path(name).is_file()
+    open_model = load_model if is_file else workspace.model
+    model = open_model(name, trust=trust or (), options=parse_options(options))
+    if out:
+        check_output(workspace, out, output.SUFFIXES, [*paths, *filter(None, [table])])
+    frame = model.predict(paths, precision=precision, top_k=top_k, given=known, table=table)
+    if (frame["problem"] != "").all():
+        raise UserError("None of the files can be used; the reasons are above.")
+    if out:
+        output.write_predictions(frame, out)
+        say(f"Wrote {len(frame):,} predictions to {out}.")
+    elif sys.stdout.isatty():
+        output.show_predictions(frame, model.set_names)
+    else:
+        write_rows(sys.stdout, list(frame), output.as_cells(frame))
+    if "accepted" in frame:
+        say(f"{frame['accepted'].sum():,} of {len(frame):,} are accepted.")

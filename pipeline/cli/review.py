@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from pipeline.cli.flags import current_workspace
+
 
 def review(
     name: Annotated[str, Argument(help="A data set of this workspace.")],
@@ -13,6 +15,4 @@ def review(
     ] = None,
 ) -> None:
     """Find wrong labels: list the items, most doubtful first, on a page for correcting them."""
-    from pipeline.workspace.review import review_labels
-
-    review_labels(name, out)
+    current_workspace().review(name, out=out)

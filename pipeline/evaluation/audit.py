@@ -97,7 +97,7 @@ def _conflicts(data: LabelledData, duplicates: np.ndarray) -> Iterator[Finding]:
 
 def _shared_across_folds(data: LabelledData, folds: Folds) -> Iterator[Finding]:
     """Only the user's own split or folds can separate duplicates or the members of a group."""
-    divided = pd.Series(folds.fold).groupby(folds.unit).transform("nunique").to_numpy() > 1
+    divided = pd.Series(folds.fold).groupby(folds.group).transform("nunique").to_numpy() > 1
     if len(ids := data.ids[divided & (folds.fold >= 0)]):
         yield Finding(
             "overlap",
@@ -144,8 +144,7 @@ def _sample(data: LabelledData) -> np.ndarray:
 
 def _odd_cells(data: LabelledData) -> Iterator[Finding]:
     """Only columns from tables are checked: a network's rarely active units look the same."""
-    views = data.features.meta.get("views", [data.features.meta])
-    from_table = [view["extractor"] == "table" for view in views for _ in view["columns"]]
+    from_table = [b["extractor"] == "table" for b in data.features.blocks for _ in b["columns"]]
     for column in np.flatnonzero(from_table):
         values = pd.Series(data.X[:, column])
         distances = (values - values.median()).abs()

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from dsml.metrics import correctness
 from pipeline.evaluation.crossval import FoldRunner, cross_validate
 from pipeline.evaluation.folds import duplicate_sets, make_folds
-from pipeline.evaluation.scores import accuracies, correctness, paired_difference
+from pipeline.evaluation.scores import accuracies, paired_difference
 from pipeline.formats.dataset import DatasetFiles, read_dataset, write_table
 from pipeline.formats.features import read_features
 from pipeline.labels.build import Labelled
@@ -17,7 +18,7 @@ from pipeline.params.schema import Evaluation
 
 @dataclass
 class Candidate:
-    views: list[dict[str, Any]]  # its `features` block
+    blocks: list[dict[str, Any]]  # its `features`
     folder: Path  # its feature folder, beside which scratch files are written
     seconds_per_item: float
     width: int = 0
@@ -26,12 +27,12 @@ class Candidate:
 
     @property
     def label(self) -> str:
-        def describe(view: dict[str, Any]) -> str:
+        def describe(block: dict[str, Any]) -> str:
             hidden = ("extractor", "swap_red_blue")
-            options = [f"{key}: {value}" for key, value in view.items() if key not in hidden]
-            return ", ".join([view["extractor"], *options])
+            options = [f"{key}: {value}" for key, value in block.items() if key not in hidden]
+            return ", ".join([block["extractor"], *options])
 
-        return " + ".join(map(describe, self.views))
+        return " + ".join(map(describe, self.blocks))
 
 
 def compare_features(
@@ -40,6 +41,7 @@ def compare_features(
     items: pd.DataFrame,
     method: dict[str, Any],
     evaluation: Evaluation,
+    root: Path,
 ) -> str:
     """Fill in each candidate's scores on `items`, and return a description of the test."""
     ids = [read_features(candidate.folder).ids for candidate in candidates]
@@ -47,7 +49,8 @@ def compare_features(
     stored_folds = candidates[0].folder.with_suffix(".folds")
     outcomes: list[Any] = []
     for candidate, own_ids in zip(candidates, ids, strict=True):
-        files = DatasetFiles(candidate.folder.with_suffix(".table"), candidate.folder, stored_folds)
+        table = candidate.folder.with_suffix(".table")
+        files = DatasetFiles(table, candidate.folder, stored_folds, root.absolute())
         write_table(files.table, items, own_ids, labelled.set_names, labelled.class_names)
         data = read_dataset(files.table, files.features)
         if not outcomes:
@@ -56,7 +59,7 @@ def compare_features(
         found = cross_validate(FoldRunner(files, evaluation.seed), method)[0]
         outcomes.append(correctness(data.y, found.labels))
         candidate.width, candidate.scores = len(data.columns), accuracies(outcomes[-1], folds.fold)
-        candidate.gain = paired_difference(outcomes[-1], outcomes[0], folds.unit)
+        candidate.gain = paired_difference(outcomes[-1], outcomes[0], folds.group)
     return f"the joint model on {len(items):,} items, {folds.count} folds"
 
 

@@ -5,19 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsml.labels import codes_of
 from pipeline.formats.dataset import LabelledData
 
 
 def cross_counts(
     rows: np.ndarray, row_classes: list[str], columns: np.ndarray, column_classes: list[str]
 ) -> np.ndarray:
-    known = ~(pd.isna(rows) | pd.isna(columns))
-    rows, columns = rows[known], columns[known]
-    counts = np.zeros((len(row_classes), len(column_classes)), dtype=int)
-    row_codes = codes_of(row_classes, rows)
-    np.add.at(counts, (row_codes, codes_of(column_classes, columns)), 1)
-    return counts
+    """Items that lack one of the two labels are not counted."""
+    return (
+        pd.crosstab(rows, columns)
+        .reindex(row_classes, columns=column_classes, fill_value=0)
+        .to_numpy()
+    )
 
 
 def confusion_matrices(

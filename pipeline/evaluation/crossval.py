@@ -14,7 +14,7 @@ from pipeline.formats.predictions import OutOfFold, join_parts
 from pipeline.models.fitted import FittedMethod
 from pipeline.models.fitting import core_limit, fit_method, is_small
 from pipeline.models.registry import make_estimator
-from pipeline.utils.console import progress
+from pipeline.utils.messages import progress
 from pipeline.utils.parallel import run_tasks
 
 Outcome = TypeVar("Outcome")
@@ -53,10 +53,10 @@ def _run_fold(files: DatasetFiles, seed: int, test: Test[Outcome], task: Task) -
     data, folds = files.open()
     # Import the method first: imports must not be timed, and the core limit applies only to
     # libraries that are already loaded.
-    make_estimator(settings, seed)
+    make_estimator(settings, seed, files.root)
     with core_limit(len(data.table), len(data.columns)):
         started = time.perf_counter()
-        fitted = fit_method(data, train_rows, folds.unit, settings, seed)
+        fitted = fit_method(data, train_rows, folds.group, settings, seed, files.root)
         return test(fitted, data, test_rows, time.perf_counter() - started)
 
 
@@ -67,17 +67,14 @@ def cross_validate(runner: FoldRunner, settings: dict[str, Any]) -> tuple[OutOfF
 
 
 def predict_rows(fitted: FittedMethod, data: LabelledData, rows: np.ndarray) -> OutOfFold:
-    codes = data.codes[rows]
-    found = fitted.predict(data.rows(rows), true_codes=codes)
-    return OutOfFold(
-        rows,
-        data.ids[rows],
-        found.labels,
-        found.confidence,
-        found.true_probability,
-        codes,
-        found.probabilities,
-    )
+    parts = []
+    for block, grid, predicted in fitted.predict(data.rows(rows)):
+        own, codes = rows[block], data.codes[rows[block]]
+        at, by_set, (a, b) = np.arange(len(grid)), [grid.sum(axis=2), grid.sum(axis=1)], codes.T
+        given = np.select([a < 0, b < 0], [by_set[1][at, b], by_set[0][at, a]], grid[at, a, b])
+        labels, confidence = fitted.decode(predicted), grid[at, *predicted.T]
+        parts.append(OutOfFold(own, data.ids[own], labels, confidence, given, codes, by_set))
+    return join_parts(parts)
 
 
 def _predict_and_time(

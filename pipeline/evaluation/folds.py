@@ -21,36 +21,36 @@ def duplicate_sets(data: LabelledData) -> np.ndarray:
 
 
 def make_folds(data: LabelledData, duplicates: np.ndarray, evaluation: Evaluation) -> Folds:
-    units = duplicates if evaluation.keep_duplicates_together else np.arange(len(duplicates))
+    groups = duplicates if evaluation.keep_duplicates_together else np.arange(len(duplicates))
     if data.groups is not None:
-        units = merge_groupings(units, data.groups)
+        groups = merge_groupings(groups, data.groups)
     if data.split is not None:
         fold = np.where(data.split == "test", 0, NEVER_TESTED)
     elif "fold" in data.table:
         fold = _own_folds(data.table["fold"])
     else:
-        fold = assign_folds(data, np.arange(len(units)), units, evaluation)
+        fold = assign_folds(data, np.arange(len(groups)), groups, evaluation)
     if not data.known[fold != NEVER_TESTED].all(axis=1).any():
         raise UserError("no test item has both labels, so nothing can be measured. Label some.")
-    return Folds(fold, units)
+    return Folds(fold, groups)
 
 
 def assign_folds(
-    data: LabelledData, rows: np.ndarray, units: np.ndarray, evaluation: Evaluation
+    data: LabelledData, rows: np.ndarray, groups: np.ndarray, evaluation: Evaluation
 ) -> np.ndarray:
-    """A fold for each of `rows`, stratified by pair. Rows of one unit share their fold."""
-    y, units, n_folds = np.where(data.known, data.y, "")[rows], units[rows], evaluation.folds
-    if (n_units := len(set(units))) < n_folds:
+    """A fold for each of `rows`, stratified by pair. Rows of one group share their fold."""
+    y, groups, n_folds = np.where(data.known, data.y, "")[rows], groups[rows], evaluation.folds
+    if (n_groups := len(set(groups))) < n_folds:
         raise UserError(
-            f"{n_folds} folds cannot be made: with groups and duplicates kept together, the "
-            f"{len(units):,} items form {n_units} unit(s). Lower evaluation.folds, or add data."
+            f"{n_folds} folds cannot be made: with duplicates kept together, the "
+            f"{len(groups):,} items form {n_groups} group(s). Lower evaluation.folds, or add data."
         )
-    fold = _stable_folds(y, units, _item_keys(data)[rows], evaluation)
+    fold = _stable_folds(y, groups, _item_keys(data)[rows], evaluation)
     if np.bincount(fold, minlength=n_folds).min() >= MIN_FOLD_SHARE * len(rows) / n_folds:
         return fold
     from dsml.splitting import PairStratifiedKFold
 
-    return PairStratifiedKFold(n_folds, random_state=evaluation.seed).assign(y, units, warn=False)
+    return PairStratifiedKFold(n_folds, random_state=evaluation.seed).assign(y, groups, warn=False)
 
 
 def _own_folds(names: pd.Series) -> np.ndarray:
@@ -69,9 +69,9 @@ def _item_keys(data: LabelledData) -> np.ndarray:
 
 
 def _stable_folds(
-    y: np.ndarray, units: np.ndarray, keys: np.ndarray, evaluation: Evaluation
+    y: np.ndarray, groups: np.ndarray, keys: np.ndarray, evaluation: Evaluation
 ) -> np.ndarray:
-    """Sort each pair's units by a hash, and cut that list into equal parts.
+    """Sort each pair's groups by a hash, and cut that list into equal parts.
 
     A new item then moves only the few old ones that lie next to a cut.
     """
@@ -81,12 +81,12 @@ def _stable_folds(
         return int.from_bytes(digest[:6]) / 2**48
 
     items = pd.DataFrame({"a": y[:, 0], "b": y[:, 1], "place": list(map(uniform, keys))})
-    by_unit = items.groupby(units)
-    # A label that varies within a unit, as a speaker's emotion does, cannot stratify it.
-    labels = by_unit[["a", "b"]].first().where(by_unit[["a", "b"]].nunique() == 1, "")
+    by_group = items.groupby(groups)
+    # A label that varies within a group, as a speaker's emotion does, cannot stratify it.
+    labels = by_group[["a", "b"]].first().where(by_group[["a", "b"]].nunique() == 1, "")
     strata = labels["a"] + "\n" + labels["b"]
-    places = by_unit["place"].min().groupby(strata)
+    places = by_group["place"].min().groupby(strata)
     # Each pair starts in a fold of its own, so that the remainders spread over the folds.
     start = strata.map({stratum: uniform(stratum) for stratum in set(strata)})
     position = ((places.rank(method="first") - 1) / places.transform("size") + start) % 1
-    return (position * evaluation.folds).astype(int).loc[units].to_numpy()
+    return (position * evaluation.folds).astype(int).loc[groups].to_numpy()

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dsml.metrics import correctness
 from pipeline.evaluation.crossval import FoldRunner
-from pipeline.evaluation.scores import accuracies, correctness, paired_difference
+from pipeline.evaluation.scores import accuracies, paired_difference
 from pipeline.formats.dataset import LabelledData
 from pipeline.models.fitted import FittedMethod
 from pipeline.params.schema import Study
@@ -25,14 +26,14 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
     }
     _, folds = runner.open()
     rows = np.concatenate([folds.split(number)[1] for number in range(folds.count)])
-    fold, unit = folds.fold[rows], folds.unit[rows]
+    fold, groups = folds.fold[rows], folds.group[rows]
     return {
         "model_reuse": [
             {
                 "adjustment": b,
                 "with": [accuracies(stage, fold) for stage in correct[b, True]],
                 "without": [accuracies(stage, fold) for stage in correct[b, False]],
-                "gain": paired_difference(correct[b, True][-1], correct[b, False][-1], unit),
+                "gain": paired_difference(correct[b, True][-1], correct[b, False][-1], groups),
             }
             for b in study.model_reuse
         ],
@@ -40,7 +41,7 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
             {
                 "adjustment": b,
                 **accuracies(correct[b, True][-1], fold),
-                "gain": paired_difference(correct[b, True][-1], correct[1.0, True][-1], unit),
+                "gain": paired_difference(correct[b, True][-1], correct[1.0, True][-1], groups),
             }
             for b in study.adjustment
         ],

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dsml.metrics import correctness
 from dsml.theory import all_label_margin, set_margins
-from pipeline.evaluation.scores import accuracies, calibration, class_scores, correctness
+from pipeline.evaluation.scores import accuracies, calibration, class_scores
 from pipeline.formats.dataset import LabelledData
 from pipeline.formats.folds import Folds
 from pipeline.formats.predictions import OutOfFold

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dsml.metrics import both_right, correctness
 from pipeline.evaluation.crossval import FoldRunner, cross_validate, predict_rows
 from pipeline.evaluation.folds import assign_folds
-from pipeline.evaluation.scores import both_right, correctness
 from pipeline.formats.dataset import LabelledData
 from pipeline.formats.predictions import OutOfFold, join_parts
 from pipeline.models.acceptance import AcceptanceCurve
@@ -31,15 +31,15 @@ def train_model(
     data, folds = runner.open()
     rows = np.arange(len(data.table)) if data.split is None else folds.split(0)[0]
     with core_limit(len(data.table), len(data.columns)):
-        fitted = fit_method(data, rows, folds.unit, settings, runner.seed)
+        fitted = fit_method(data, rows, folds.group, settings, runner.seed, runner.files.root)
         tested = [] if data.split is None else [predict_rows(fitted, data, folds.tested)]
         sample = np.random.default_rng(runner.seed).permutation(rows)[:MAX_ROWS]
         X = fitted.scaler.impute(data.rows(sample))
-        novelty = NoveltyDetector.fit(X, folds.unit[sample], runner.seed)
+        novelty = NoveltyDetector.fit(X, folds.group[sample], runner.seed)
     if data.split is None:
         held_out = [evaluated or cross_validate(runner, settings)[0]]
-    elif len(set(folds.unit[rows])) >= evaluation.folds:
-        fold = assign_folds(data, rows, folds.unit, evaluation)
+    elif len(set(folds.group[rows])) >= evaluation.folds:
+        fold = assign_folds(data, rows, folds.group, evaluation)
         splits = [(rows[fold != number], rows[fold == number]) for number in np.unique(fold)]
         held_out = [cross_validate(replace(runner, splits=splits), settings)[0]]
     else:

@@ -16,8 +16,8 @@ import numpy as np
 
 from pipeline.features.extractors.base import Extractor
 from pipeline.utils import environment
-from pipeline.utils.console import warn
 from pipeline.utils.files import atomic_file, json_sha256, write_json
+from pipeline.utils.messages import warn
 
 FORMAT_VERSION = 1
 KEY_LENGTH = 16

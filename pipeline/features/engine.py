@@ -14,8 +14,8 @@ from pipeline.errors import UserError
 from pipeline.features.cache import Entry, FeatureCache
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.shards import Shard, compute_files, compute_shard, loaded_extractor
-from pipeline.utils.console import progress, warn
 from pipeline.utils.files import file_sha256
+from pipeline.utils.messages import progress, warn
 from pipeline.utils.parallel import run_tasks
 
 # How often a file is read if it changes each time.
@@ -128,9 +128,10 @@ def _compute(
 ) -> dict[str, str | None]:
     """Return the reason for each hash that failed; None if the file no longer has that hash."""
     settings, files, hashes = extractor.settings(), list(missing.items()), iter(missing)
-    worker = extractor if cache.why_unused else loaded_extractor(settings, cache.key)
+    recipe = settings, cache.key, extractor.root
+    worker = extractor if cache.why_unused else loaded_extractor(*recipe)
     size = worker.shard_size()
-    shards = [Shard(settings, cache.key, files[s : s + size]) for s in range(0, len(files), size)]
+    shards = [Shard(*recipe, files[s : s + size]) for s in range(0, len(files), size)]
     if cache.why_unused:  # only this process has the code
         computed = (compute_files(extractor, shard.files) for shard in shards)
     else:

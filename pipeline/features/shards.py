@@ -24,6 +24,7 @@ _lock = threading.Lock()
 class Shard:
     settings: dict[str, Any]
     key: str
+    root: Path
     files: list[tuple[str, Path]]  # each with the hash that it had when it was listed
 
 
@@ -31,12 +32,12 @@ class Shard:
 Outcome = Entry | str | None
 
 
-def loaded_extractor(settings: dict[str, Any], key: str) -> Extractor:
+def loaded_extractor(settings: dict[str, Any], key: str, root: Path) -> Extractor:
     """A process keeps its latest extractors, so that it loads each network once."""
-    slot = f"{key} {settings.get('device')}"
+    slot = f"{key} {settings.get('device')} {root}"
     with _lock:
         if slot not in _loaded:
-            extractor = make_extractor(settings)
+            extractor = make_extractor(settings, root)
             if extractor_key(extractor) != key or extractor.why_not_cached():
                 raise UserError(
                     f"A worker has other code or weights for {extractor.name}. Install the same "
@@ -49,7 +50,7 @@ def loaded_extractor(settings: dict[str, Any], key: str) -> Extractor:
 
 
 def compute_shard(shard: Shard) -> list[Outcome]:
-    return compute_files(loaded_extractor(shard.settings, shard.key), shard.files)
+    return compute_files(loaded_extractor(shard.settings, shard.key, shard.root), shard.files)
 
 
 def compute_files(extractor: Extractor, files: list[tuple[str, Path]]) -> list[Outcome]:

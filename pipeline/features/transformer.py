@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
 
 from pipeline.errors import UserError
 from pipeline.features.engine import features_of
@@ -28,17 +29,20 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
     (1, 19)
     """
 
+    _example: Any = ()
+    _columns: list[str] | None = None
+
     def __init__(self, extractor: str = "resnet18", options: dict[str, Any] | None = None) -> None:
         self.extractor = extractor
         self.options = options
 
     def fit(self, X: Any = None, y: Any = None) -> "FeatureExtractor":
-        """Do nothing, since an extractor is not trained.
+        """Remember one file, by which the columns can be named. An extractor is not trained.
 
         Parameters
         ----------
         X : array-like, default=None
-            Ignored.
+            The paths.
         y : array-like, default=None
             Ignored.
 
@@ -47,6 +51,8 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
         FeatureExtractor
             This extractor.
         """
+        if X is not None:
+            self._example, self._columns = np.asarray(X, dtype=object).ravel()[:1], None
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -79,7 +85,7 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
         return features
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the columns that the last call of `transform` returned.
+        """Name the columns of `transform`.
 
         Parameters
         ----------
@@ -91,6 +97,10 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):
         ndarray of str
             A name per column.
         """
+        if self._columns is None:
+            if not len(self._example):
+                raise NotFittedError("Call `fit` with some paths first.")
+            self.transform(self._example)
         return np.array(self._columns, dtype=object)
 
     def __sklearn_tags__(self) -> Any:

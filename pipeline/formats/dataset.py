@@ -73,15 +73,17 @@ class LabelledData:
         return self.table["weight"].to_numpy(float) if "weight" in self.table else None
 
     @property
-    def layer_widths(self) -> list[int]:
-        """The number of columns in each layer of each view."""
-        return [layer["stop"] - layer["start"] for layer in self.features.meta.get("layers", ())]
+    def views(self) -> list[int]:
+        """The number of columns in each view, as `JointClassifier` takes them."""
+        layers = self.features.meta.get("layers", [{"start": 0, "stop": len(self.columns)}])
+        return [layer["stop"] - layer["start"] for layer in layers]
+
+    layer_widths = views  # its name in release 0.2.0
 
     @property
     def is_imputed(self) -> bool:
         """Whether the features may have gaps, which each fit fills from its training rows."""
-        views = self.features.meta.get("views", [self.features.meta])
-        return any(view["preprocessing"].get("missing") == "impute" for view in views)
+        return any(b["preprocessing"].get("missing") == "impute" for b in self.features.blocks)
 
     @property
     def ids(self) -> np.ndarray:
@@ -141,6 +143,7 @@ class DatasetFiles:
     table: Path
     features: Path
     folds: Path
+    root: Path = Path()  # the workspace, in which a user's own estimator may lie
 
     def open(self) -> tuple[LabelledData, Folds]:
         return read_dataset(self.table, self.features), Folds.read(self.folds)

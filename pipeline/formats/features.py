@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ class FeatureSet:
     skipped: dict[str, str]
     meta: dict[str, Any]
 
+    @property
+    def blocks(self) -> list[dict[str, Any]]:
+        """A description like `meta` for each `features` block."""
+        return self.meta.get("views", [self.meta])
+
 
 def check_replaceable(out: Path, source: Path) -> None:
     """Only an earlier feature folder is ever replaced."""
@@ -37,6 +43,12 @@ def check_replaceable(out: Path, source: Path) -> None:
             raise UserError(
                 f"{out} exists and is not a feature folder. Choose a new or empty folder."
             )
+
+
+def layer_ranges(widths: dict[str, int]) -> list[dict[str, Any]]:
+    """For meta.json: each layer's name, its first column, and the column after its last."""
+    layers = zip(widths.items(), accumulate(widths.values()), strict=True)
+    return [{"name": name, "start": stop - width, "stop": stop} for (name, width), stop in layers]
 
 
 def write_features(

@@ -16,7 +16,7 @@ class Folds:
     """Row-aligned with the table. A fixed split is one fold, with the rest NEVER_TESTED."""
 
     fold: np.ndarray
-    unit: np.ndarray  # rows of one group, and duplicates, share a number
+    group: np.ndarray  # a number per group; duplicates join each other's groups
 
     @property
     def count(self) -> int:
@@ -30,8 +30,9 @@ class Folds:
         return np.flatnonzero(self.fold != number), np.flatnonzero(self.fold == number)
 
     def write(self, path: Path, ids: np.ndarray) -> None:
+        # Format 1 calls the group "unit".
         write_frame(
-            "results", path, pd.DataFrame({"id": ids, "fold": self.fold, "unit": self.unit})
+            "results", path, pd.DataFrame({"id": ids, "fold": self.fold, "unit": self.group})
         )
 
     @classmethod

@@ -60,11 +60,12 @@ def write_model(
 
 
 def read_model(
-    path: Path, trust: Collection[str] = ()
+    path: Path, trust: Collection[str], root: Path
 ) -> tuple[Any, dict[str, Any], dict[str, np.ndarray]]:
     """Return the estimator, the description and the other arrays.
 
-    `trust` lists the import paths of a user's own classes that the file may instantiate.
+    `trust` lists the import paths of a user's own classes that the file may instantiate. They
+    may lie in the workspace `root`.
     """
     try:
         with zipfile.ZipFile(require(path)) as archive:
@@ -73,16 +74,16 @@ def read_model(
                 arrays = dict(np.load(BytesIO(archive.read("arrays.npz")), allow_pickle=False))
             if "estimator" in meta:
                 return from_plain(meta.pop("estimator"), arrays), meta, arrays
-            return _from_skops(path, archive.read("estimator.skops"), trust), meta, arrays
+            return _from_skops(path, archive.read("estimator.skops"), trust, root), meta, arrays
     except _DAMAGE:
         raise damaged(path) from None
 
 
-def _from_skops(path: Path, stored: bytes, trust: Collection[str]) -> Any:
+def _from_skops(path: Path, stored: bytes, trust: Collection[str], root: Path) -> Any:
     import skops.io
 
     types = skops.io.get_untrusted_types(data=stored)
-    allowed = {_defined_as(load_object(import_path)) for import_path in trust}
+    allowed = {_defined_as(load_object(import_path, root)) for import_path in trust}
     if unknown := [name for name in types if name not in allowed and not _is_known_class(name)]:
         raise UserError(
             f"{path} needs code that is not part of dsml: {examples(unknown, 10)}. If you trust "

@@ -9,10 +9,10 @@ from pipeline.errors import UserError, check_loss
 from pipeline.labels import rules
 from pipeline.labels.columns import Columns
 from pipeline.labels.corrections import apply_corrections, awaiting_labels
-from pipeline.labels.dropped import LeftOut, summarise
+from pipeline.labels.dropped import LeftOut, Status, summarise
 from pipeline.params.labels import Labels
 from pipeline.params.schema import Dataset
-from pipeline.utils.console import say, warn
+from pipeline.utils.messages import say, warn
 
 MAX_CLASSES = 1000
 MAX_PAIRS = 100_000
@@ -42,15 +42,15 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
     frame, outside_bins, unknown = _classes(labels, columns)
     corrected = apply_corrections(dataset, frame)
 
-    def leave_out(which: pd.Series, reason: str, *, on_purpose: bool = False) -> pd.DataFrame:
+    def leave_out(which: pd.Series, reason: str, status: Status = "lost") -> pd.DataFrame:
         which = which.loc[frame.index]
-        left_out.add(reason, frame.index[which], on_purpose=on_purpose)
+        left_out.add(reason, frame.index[which], status)
         return frame[~which]
 
     unlabelled = (frame["a"] == "") & (frame["b"] == "")
-    if not dataset.is_table:
+    if columns.items.has_files:
         waiting = awaiting_labels(unlabelled, corrected)
-        frame = leave_out(waiting, "it is not labelled yet", on_purpose=True)
+        frame = leave_out(waiting, "it is not labelled yet", "unlabelled")
     for gap in columns.gaps:
         usable = corrected | (~unlabelled & (labels.partial and gap.from_table))
         frame = leave_out(frame.index.to_series().isin(gap.ids) & ~usable, gap.reason)
@@ -58,12 +58,15 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
     for role, rule in (("a", labels.a), ("b", labels.b)):
         empty = frame[role] == ""
         filtered = ~rules.is_wanted(frame[role], rule) & ~(empty & labels.partial)
+        is_unknown = unknown[role] & empty & (unlabelled | (not labels.partial))
         for which, why in (
             (outside_bins[role] & empty, "is outside the bins"),
-            (unknown[role] & empty & (unlabelled | (not labels.partial)), "is unknown"),
+            (is_unknown, "is unknown"),
             (filtered, "is filtered out"),
         ):
-            frame = leave_out(which, f"{rule.column} {why}", on_purpose=True)
+            frame = leave_out(
+                which, f"{rule.column} {why}", "unlabelled" if which is is_unknown else "filtered"
+            )
     for role, name in labels.roles().items():
         if not (labels.partial and role in ("a", "b")):
             frame = leave_out(frame[role] == "", f"{name} is empty")
@@ -72,7 +75,7 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
     frame = frame.replace({"a": {"": None}, "b": {"": None}}).astype(str)
     # Leaving out one rare class can make another rare.
     while (rare := _is_rare(frame, labels)).any():
-        frame = leave_out(rare, "its class or pair is below the minimum count", on_purpose=True)
+        frame = leave_out(rare, "its class or pair is below the minimum count", "filtered")
 
     _check_loss(dataset, len(frame), left_out)
     for role, rule in (("a", labels.a), ("b", labels.b)):

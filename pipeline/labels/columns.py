@@ -1,25 +1,23 @@
 """Collecting named columns for each item, from paths, label tables and joins."""
 
 from collections.abc import Sequence
-from contextlib import redirect_stderr
-from dataclasses import dataclass
-from io import StringIO
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from pipeline.errors import UserError, examples, suggestion
-from pipeline.features.extractors.table import open_feature_table, row_ids, table_options
+from pipeline.features.items import items_of
+from pipeline.features.matching import match_files
 from pipeline.labels.dropped import LeftOut
-from pipeline.labels.matching import match_files
-from pipeline.params.labels import Join, find_tables
+from pipeline.params.labels import Join
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.grid import numbered
 from pipeline.readers.tables.names import clean
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
-from pipeline.utils.console import warn
 from pipeline.utils.imports import call_user_code
+from pipeline.utils.messages import warn
 from pipeline.utils.patterns import PathPattern
 
 
@@ -41,6 +39,7 @@ class Columns:
 
     def __init__(self, dataset: Dataset, ids: Sequence[str], left_out: LeftOut) -> None:
         self.dataset, self.labels, self.left_out = dataset, dataset.labels, left_out
+        self.items = items_of(dataset)
         self.frame = pd.DataFrame(index=pd.Index(ids, dtype=str))
         self.gaps: list[Gap] = []
         self._tables: dict[str, Table] = {}  # the table that each column came from
@@ -48,25 +47,23 @@ class Columns:
         self._missing = list(dict.fromkeys(self.labels.own_columns()))
 
     def collect(self) -> pd.DataFrame:
-        labels, folder = self.labels, self.dataset.folder
-        if self.dataset.is_table:
-            self._from_feature_table()
+        labels, find_tables = self.labels, self.dataset.find_tables
+        if own := self.items.own_table(self._missing):
+            self._from_feature_table(*own)
         if text := labels.pattern or labels.regex:
             self._from_paths(PathPattern(text, regex=bool(labels.regex)))
         # A join on the file column is a second table with a row per file.
-        by_file = not self.dataset.is_table and labels.file_column not in self.frame
+        by_file = self.items.has_files and labels.file_column not in self.frame
         if by_file and labels.file_column not in labels.roles().values():
             self._missing = [name for name in self._missing if name != labels.file_column]
         if labels.table:
             wanted = [labels.file_column, *([] if labels.join else self._missing)]
-            self._by_file(
-                [read_table(p, labels, wanted) for p in find_tables(folder, labels.table)]
-            )
+            self._by_file([read_table(p, labels, wanted) for p in find_tables(labels.table)])
         if labels.reader:
             self._by_file([self._call_reader(labels.reader)])
         for join in labels.joins:
             wanted = [join.key, *(self._missing if join is labels.joins[-1] else [])]
-            tables = [read_table(path, join, wanted) for path in find_tables(folder, join.table)]
+            tables = [read_table(path, join, wanted) for path in find_tables(join.table)]
             if by_file and join.key == labels.file_column:
                 self._by_file(tables)
             else:
@@ -84,19 +81,15 @@ class Columns:
     def numbers(self, name: str) -> pd.Series:
         """A collected column as numbers, with the decimal mark of the whole table it came from."""
         table = self._tables.get(name)
-        column = Table(Path(self.dataset.path), self.frame[[name]])
-        if table:
-            column.cells.attrs = table.cells.attrs
+        cells = self.frame[[name]]
+        column = replace(table, cells=cells) if table else Table(self.items.path, cells)
         source = table or column
         mark = source.decimal_mark([name, *source.numeric_columns()])
         return pd.Series(column.floats(name, mark), self.frame.index)
 
-    def _from_feature_table(self) -> None:
-        options = table_options(self.dataset.features.model_dump())
-        with redirect_stderr(StringIO()):  # its warnings were shown when the features were read
-            table = open_feature_table(Path(self.dataset.path), options, self._missing)
+    def _from_feature_table(self, table: Table, ids: list[str]) -> None:
         columns = table.texts(self._claim_columns([table]))
-        self.frame = self.frame.join(columns.set_axis(row_ids(table, options))).fillna("")
+        self.frame = self.frame.join(columns.set_axis(ids)).fillna("")
 
     def _from_paths(self, pattern: PathPattern) -> None:
         matches = {
@@ -120,7 +113,7 @@ class Columns:
         self._merge(rows, "the path does not fit the pattern", from_table=False)
 
     def _call_reader(self, import_path: str) -> Table:
-        rows = call_user_code(import_path, Path(self.dataset.path))
+        rows = call_user_code(import_path, self.dataset.root, Path(self.dataset.path))
         if not isinstance(rows, pd.DataFrame):
             raise UserError(
                 f"{import_path} must return a pandas DataFrame, not {type(rows).__name__}."
@@ -144,7 +137,7 @@ class Columns:
         table.require_sound([labels.file_column])
         typed = table.text(labels.file_column)
         found = match_files(
-            table.path, typed, self.frame.index, self.dataset.folder, labels.file_prefix
+            table.path, typed, self.frame.index, self.items.folder, labels.file_prefix
         )
         without_file = typed[found.ids.isna() & ~found.elsewhere]
         self.left_out.add(
@@ -154,7 +147,7 @@ class Columns:
         self.left_out.add(
             f"a row of {table.path.name} is for another folder",
             typed[found.elsewhere],
-            on_purpose=True,
+            "filtered",
         )
         return _one_row_each(table, table.texts(names), found.ids.dropna(), typed)
 

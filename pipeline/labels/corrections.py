@@ -1,14 +1,12 @@
 """Applying a file of corrected labels, so that the user's own table is never rewritten."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from pipeline.errors import examples, suggestion
+from pipeline.features.items import items_of
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.read import read_table
-from pipeline.utils.console import say, warn
-from pipeline.utils.patterns import normal_path
+from pipeline.utils.messages import say, warn
 
 
 def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
@@ -20,13 +18,10 @@ def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
     labels, corrected = dataset.labels, pd.Series(False, frame.index)
     if not labels.corrections:
         return corrected
-    table = read_table(Path(labels.corrections), None, ["id", "a", "b"], allow_empty=True)
+    table = read_table(dataset.root / labels.corrections, None, ["id", "a", "b"], allow_empty=True)
     table.require_sound(["id", "a", "b"])
-    ids = typed = table.text("id")
-    if not dataset.is_table:
-        # Only the whole path counts: inbox/1.jpg, which is not yet in the data set, is not 1.jpg.
-        by_path = {normal_path(id_): id_ for id_ in frame.index}
-        ids = typed.where(typed.isin(frame.index), typed.map(normal_path).map(by_path))
+    typed = table.text("id")
+    ids = items_of(dataset).find(typed, frame.index)
     known = ids.isin(frame.index)
     if not known.all():
         warn(

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pipeline.errors import examples
+
+# A "filtered" item has labels that the user did not want. An "unlabelled" one may still get some.
+Status = Literal["lost", "filtered", "unlabelled"]
 
 
 @dataclass
@@ -12,10 +16,12 @@ class LeftOut:
 
     lost: dict[str, list[str]] = field(default_factory=dict)
     filtered: dict[str, list[str]] = field(default_factory=dict)
+    statuses: dict[str, Status] = field(default_factory=dict)  # by reason
 
-    def add(self, reason: str, ids: Iterable[str], *, on_purpose: bool = False) -> None:
+    def add(self, reason: str, ids: Iterable[str], status: Status = "lost") -> None:
         if listed := list(ids):
-            (self.filtered if on_purpose else self.lost).setdefault(reason, []).extend(listed)
+            (self.lost if status == "lost" else self.filtered).setdefault(reason, []).extend(listed)
+            self.statuses[reason] = status
 
     @property
     def n_lost(self) -> int:
@@ -25,8 +31,9 @@ class LeftOut:
     def n_filtered(self) -> int:
         return sum(map(len, self.filtered.values()))
 
-    def rows(self) -> list[tuple[str, str]]:
-        return [(id_, reason) for reason, ids in (self.lost | self.filtered).items() for id_ in ids]
+    def rows(self) -> list[tuple[str, str, str]]:
+        listed = (self.lost | self.filtered).items()
+        return [(id_, reason, self.statuses[reason]) for reason, ids in listed for id_ in ids]
 
 
 def summarise(by_reason: dict[str, list[str]]) -> str:

@@ -10,12 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError, examples, suggestion
-from pipeline.params.labels import LabelRule, SplitRule
-from pipeline.utils.console import warn
-
-TEST_NAMES = ("test", "testing")
-TRAIN_NAMES = ("train", "training", "val", "valid", "validation", "dev")
-
+from pipeline.params.labels import TEST_NAMES, TRAIN_NAMES, LabelRule, SplitRule
+from pipeline.utils.messages import warn
 
 _MARKED = ("1", "1.0", "true", "yes", "x")
 _UNMARKED = ("0", "0.0", "-1", "false", "no", "")

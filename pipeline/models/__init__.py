@@ -1,1 +1,1 @@
-"""The method registry, fitting, and a saved model at work."""
+"""The method registry, fitting and storage."""

@@ -1,6 +1,7 @@
 """Fitting a method with its scaling. Evaluation and training share this, so they agree."""
 
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,15 +28,20 @@ def core_limit(n_rows: int, n_features: int) -> AbstractContextManager[Any]:
 
 
 def fit_method(
-    data: LabelledData, rows: np.ndarray, units: np.ndarray, settings: dict[str, Any], seed: int
+    data: LabelledData,
+    rows: np.ndarray,
+    groups: np.ndarray,
+    settings: dict[str, Any],
+    seed: int,
+    root: Path = Path(),
 ) -> FittedMethod:
-    """Fit on some `rows`. Rows with the same number in `units` are a group, or duplicates."""
-    estimator = make_estimator(settings, seed)
+    """Fit on some `rows`. `groups` has a number for each row of `data`."""
+    estimator = make_estimator(settings, seed, root)
     if not getattr(estimator, "accepts_partial_labels", False):
         rows = rows[data.known[rows].all(axis=1)]
-    if getattr(estimator, "views", ()) is None and len(data.layer_widths) > 1:
-        estimator.views = data.layer_widths
-    offered = {"groups": units, "sample_weight": data.weights}
+    if getattr(estimator, "views", ()) is None and len(data.views) > 1:
+        estimator.views = data.views
+    offered = {"groups": groups, "sample_weight": data.weights}
     extra = {
         name: values[rows]
         for name, values in offered.items()

@@ -24,14 +24,14 @@ class NoveltyDetector:
     threshold: np.ndarray
 
     @classmethod
-    def fit(cls, X: np.ndarray, units: np.ndarray, seed: int) -> "NoveltyDetector":
+    def fit(cls, X: np.ndarray, groups: np.ndarray, seed: int) -> "NoveltyDetector":
         """Neighbours from a row's own group or duplicates do not count: a new item has none."""
         rng = np.random.default_rng(seed)
         spread = X.std(axis=0, dtype=np.float64)
         scale = rng.choice([-1, 1], len(spread)) / np.where(spread > 0, spread, 1)
         detector = cls(X.mean(axis=0, dtype=np.float64), scale, np.empty(0), np.array(np.inf))
         detector.references = detector._sketch(X).astype(np.float16)
-        distances = detector._distances(detector.references, units)
+        distances = detector._distances(detector.references, groups)
         detector.threshold = np.quantile(distances, 1 - FALSE_ALARMS, method="higher")
         return detector
 
@@ -46,12 +46,12 @@ class NoveltyDetector:
             sketch[:, : standardised.shape[1]] += standardised.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
         return sketch
 
-    def _distances(self, points: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
+    def _distances(self, points: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
         references, means = self.references.astype(np.float32), []
         count = min(N_NEIGHBORS, len(references))
         for block in row_blocks(len(points), len(references)):
             squared = squared_distances(points[block].astype(np.float32), references)
-            if units is not None:
-                squared[units[block, None] == units] = np.inf
+            if groups is not None:
+                squared[groups[block, None] == groups] = np.inf
             means.append(np.sqrt(np.partition(squared, count - 1)[:, :count]).mean(axis=1))
         return np.concatenate(means)

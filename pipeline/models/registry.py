@@ -1,6 +1,8 @@
 """From a method's block in params.yaml to an estimator."""
 
 import inspect
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError, suggestion
@@ -38,15 +40,17 @@ def scaling_of(settings: dict[str, Any]) -> str:
     )
 
 
-def make_estimator(settings: dict[str, Any], seed: int) -> Any:
+def make_estimator(settings: dict[str, Any], seed: int, root: Path = Path()) -> Any:
+    """`root` is the workspace, in which a user's own classes may lie."""
+    construct = partial(_construct, root)
     options = {key: value for key, value in settings.items() if key not in _OUR_KEYS}
     if options.get("estimator") is not None:
-        options["estimator"] = _construct(*_learner(options["estimator"]))
+        options["estimator"] = construct(*_learner(options["estimator"]))
     if isinstance(options.get("estimators"), list):
         options["estimators"] = [
-            e if e in _JOINT_SCORERS else _construct(*_learner(e)) for e in options["estimators"]
+            e if e in _JOINT_SCORERS else construct(*_learner(e)) for e in options["estimators"]
         ]
-    estimator = _construct(_import_path(settings["method"], METHODS, "method"), options)
+    estimator = construct(_import_path(settings["method"], METHODS, "method"), options)
     if getattr(estimator, "random_state", 0) is None:
         estimator.random_state = seed
     elif not hasattr(estimator, "random_state") and hasattr(estimator, "get_params"):
@@ -78,8 +82,8 @@ def _import_path(name: str, known: dict[str, str], what: str) -> str:
     return known.get(name, name)
 
 
-def _construct(import_path: str, options: dict[str, Any]) -> Any:
-    kind = load_object(import_path)
+def _construct(root: Path, import_path: str, options: dict[str, Any]) -> Any:
+    kind = load_object(import_path, root)
     if not callable(kind):
         raise UserError(f"{import_path} is not a class or function.")
     parameters = inspect.signature(kind).parameters
@@ -88,7 +92,7 @@ def _construct(import_path: str, options: dict[str, Any]) -> Any:
             raise UserError(
                 f"unknown option {key!r}. {suggestion(key, [*parameters, 'scaling', 'method'])}"
             )
-    estimator = call_user_code(import_path, **options)
+    estimator = call_user_code(import_path, root, **options)
     if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
         raise UserError(f"{import_path} has no fit and predict. Name a scikit-learn classifier.")
     try:

@@ -37,8 +37,8 @@ class SavedModel:
         write_model(path, self.fitted.estimator, meta, arrays)
 
     @classmethod
-    def read(cls, path: Path, trust: Collection[str]) -> "SavedModel":
-        estimator, meta, arrays = read_model(path, trust)
+    def read(cls, path: Path, trust: Collection[str], root: Path = Path()) -> "SavedModel":
+        estimator, meta, arrays = read_model(path, trust, root)
 
         def part(prefix: str, kind: type) -> Any:
             own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}

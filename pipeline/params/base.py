@@ -16,11 +16,10 @@ class StrictModel(BaseModel):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
             for key in data:
-                if key not in cls.model_fields:
-                    raise ValueError(
-                        f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}"
-                    )
+                if key not in keys:
+                    raise ValueError(f"unknown key {key!r}. {suggestion(str(key), keys)}")
         return {} if data is None else data
 
 

@@ -10,12 +10,17 @@ from pipeline.params.base import StrictModel
 
 # Starts a table's name that is relative to the workspace, not to the data set's folder.
 IN_WORKSPACE = "workspace:"
+TEST_NAMES = ("test", "testing")
+TRAIN_NAMES = ("train", "training", "val", "valid", "validation", "dev")
 
 
-def find_tables(folder: Path, name: str) -> list[Path]:
-    """The files that a table's name stands for. With a `*`, there may be several."""
+def find_tables(folder: Path, name: str, root: Path = Path()) -> list[Path]:
+    """The files that a table's name stands for. With a `*`, there may be several.
+
+    `root` is the workspace.
+    """
     if name.startswith(IN_WORKSPACE):
-        folder, name = Path(), name.removeprefix(IN_WORKSPACE)
+        folder, name = root, name.removeprefix(IN_WORKSPACE)
     path = folder / name
     if "*" not in name or path.exists():
         return [path]
@@ -124,20 +129,8 @@ class Labels(TableFormat):
         }
         return {role: column for role, column in columns.items() if column}
 
-    def table_names(self) -> list[str]:
-        """Every file that this block reads: relative to the data set's folder, or absolute."""
-        return [
-            str(Path(name.removeprefix(IN_WORKSPACE)).absolute())
-            if name.startswith(IN_WORKSPACE)
-            else name
-            for name in self._written_table_names()
-        ]
-
-    def table_paths(self, folder: Path) -> list[Path]:
-        """Every file that this block reads, for a data set in `folder`."""
-        return [path for name in self._written_table_names() for path in find_tables(folder, name)]
-
-    def _written_table_names(self) -> list[str]:
+    def tables(self) -> list[str]:
+        """Every table that this block reads, as params.yaml writes it."""
         corrections = self.corrections and IN_WORKSPACE + self.corrections
         return list(filter(None, [self.table, *(join.table for join in self.joins), corrections]))
 

@@ -1,6 +1,5 @@
 """Reading params.yaml."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -13,40 +12,23 @@ from pipeline.errors import UserError, examples
 from pipeline.params.base import parse_block
 from pipeline.params.schema import Params
 
-PARAMS_FILE = Path("params.yaml")
+PARAMS_FILE = "params.yaml"
 
 
-def in_workspace() -> bool:
-    """Whether the current folder is a dsml workspace.
-
-    Many DVC projects have a params.yaml, and a saved model may be used inside one of them.
-    A workspace is told by its dvc.yaml, so that a mistake in its params.yaml is still reported.
-    """
-    if not PARAMS_FILE.is_file():
-        return False
-    stages = Path("dvc.yaml")
-    if stages.is_file() and re.search(rb"\bdsml stage ", stages.read_bytes()):
-        return True
+def read_params_text(root: Path) -> str:
     try:
-        load_params()
-    except UserError:
-        return False
-    return True
-
-
-def read_params_text() -> str:
-    try:
-        return PARAMS_FILE.read_text(encoding="utf-8-sig")
+        return (root / PARAMS_FILE).read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         raise UserError(
-            f"There is no params.yaml in {Path.cwd()}. Go to a workspace, or make one with "
+            f"There is no params.yaml in {root.absolute()}. Go to a workspace, or make one with "
             "`dsml init DIR`."
         ) from None
     except UnicodeDecodeError:
         raise UserError("params.yaml is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse_params(text: str) -> Params:
+def parse_params(text: str, root: Path = Path()) -> Params:
+    """`root` is the workspace, from which the paths in `text` lead."""
     try:
         data, as_typed = (YAML(typ=kind, pure=True).load(text) for kind in ("safe", "base"))
     except YAMLError as error:
@@ -54,11 +36,10 @@ def parse_params(text: str) -> Params:
         raise UserError(
             f"params.yaml is not valid YAML, at or just before this place:\n{details}"
         ) from None
-    return parse_block(Params, _respell(data, as_typed), "params.yaml")
-
-
-def load_params() -> Params:
-    return parse_params(read_params_text())
+    params = parse_block(Params, _respell(data, as_typed), "params.yaml")
+    for dataset in params.datasets.values():
+        dataset._root = root
+    return params
 
 
 def _respell(parsed: Any, typed: Any, is_text: bool = False) -> Any:

@@ -52,6 +52,10 @@ class Features(StrictModel):
 
     extractor: str
 
+    @property
+    def is_table(self) -> bool:
+        return self.extractor == "table"
+
 
 class Method(StrictModel):
     """The other keys are arguments of the estimator."""
@@ -69,7 +73,7 @@ class Method(StrictModel):
 
 class Dataset(StrictModel):
     path: str = Field(min_length=1)
-    features: Features  # the first view, if params.yaml lists several
+    features: Features  # the first block, if params.yaml lists several
     labels: Labels
     max_lost: float = Field(DEFAULT_MAX_LOST, ge=0, le=1)
     scaling: Scaling | None = None
@@ -79,44 +83,49 @@ class Dataset(StrictModel):
     published: Literal["calligrapher_font", "brand_type", "frequency_gender"] | None = None
     only: list[str] | None = None
     other_views: list[Features] = Field(default_factory=list)  # the rest of that list
+    _root: Path = Path()  # the workspace, which `parse_params` fills in
 
     @model_validator(mode="before")
     @classmethod
-    def _split_views(cls, data: Any) -> Any:
-        if not (isinstance(data, dict) and isinstance(views := data.get("features"), list)):
+    def _split_features(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and isinstance(blocks := data.get("features"), list)):
             return data
-        if not views:
+        if not blocks:
             raise ValueError("features is an empty list. Name at least one extractor.")
-        first, *others = ({"extractor": v} if isinstance(v, str) else v for v in views)
+        first, *others = ({"extractor": v} if isinstance(v, str) else v for v in blocks)
         return data | {"features": first, "other_views": others}
 
     @model_validator(mode="after")
     def _media_come_first(self) -> Self:
-        if self.is_table and self.other_views:
+        if self.features.is_table and self.other_views:
             raise ValueError("a list of features must start with an extractor of images or audio.")
         return self
 
     @property
-    def views(self) -> list[Features]:
-        return [self.features, *self.other_views]
+    def root(self) -> Path:
+        return self._root
 
     @property
-    def is_table(self) -> bool:
-        return self.features.extractor == "table"
+    def location(self) -> Path:
+        """Where `path` leads."""
+        return self.root / self.path
 
     @property
-    def folder(self) -> Path:
-        """The folder that the names of tables are relative to."""
-        return Path(self.path).parent if self.is_table else Path(self.path)
+    def feature_blocks(self) -> list[dict[str, Any]]:
+        return [block.model_dump() for block in (self.features, *self.other_views)]
+
+    def find_tables(self, name: str) -> list[Path]:
+        """A table's name is relative to the folder of the data set's files, or of its one file."""
+        folder = self.location.parent if self.features.is_table else self.location
+        return find_tables(folder, name, self.root)
 
     def label_tables(self) -> list[Path]:
-        return self.labels.table_paths(self.folder)
+        return [path for name in self.labels.tables() for path in self.find_tables(name)]
 
     def view_tables(self) -> list[Path]:
-        """The tables of extra columns among the views."""
-        tables = [view for view in self.other_views if view.extractor == "table"]
-        names = filter(None, (getattr(view, "table", None) for view in tables))
-        return [path for name in names for path in find_tables(self.folder, str(name))]
+        """The tables of extra columns beside the media."""
+        names = (getattr(block, "table", None) for block in self.other_views if block.is_table)
+        return [path for name in names if name for path in self.find_tables(str(name))]
 
 
 class Evaluation(StrictModel):

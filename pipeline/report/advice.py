@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pipeline.features.items import items_of
 from pipeline.report.results import MethodResult, Results
 
 # A set "hardly beats" its majority class if the model removes less than this share of the
@@ -34,13 +35,13 @@ def acceptance_sentence(method: MethodResult) -> str:
 
 def next_steps(results: Results) -> list[tuple[str, str]]:
     """Pairs of an aim and the command or setting for it."""
-    name, block, saved, best = results.name, results.block, results.saved, results.best
+    name, saved, best = results.name, results.saved, results.best
     steps = []
     if saved and failures(results) and not results.is_balanced:
         steps.append(("Give rare classes more weight", "joint: {class_weight: balanced}"))
     if saved and best and best.accuracy > saved.accuracy + 0.01:
         steps.append((f"Save {best.name}, which did better", f"train: {best.name}"))
-    if not block.is_table:
+    if items_of(results.block).has_files:
         steps.append(("Try stronger features", f"dsml compare {name}"))
     return [
         *steps,

@@ -3,7 +3,7 @@
 from pipeline.evaluation.comparison import Candidate, winner
 from pipeline.evaluation.scores import MEASURES
 from pipeline.report import plots
-from pipeline.report.page import render
+from pipeline.report.render import render
 from pipeline.report.tables import TextTable, interval
 
 

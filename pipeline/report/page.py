@@ -1,19 +1,16 @@
 """The report as one HTML file that needs nothing beside it."""
 
-from base64 import b64encode
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pipeline.errors import UnusableFileError
 from pipeline.evaluation.confusion import confusion_matrices
 from pipeline.readers.images import read_image
 from pipeline.readers.media import IMAGE_SUFFIXES
 from pipeline.report import advice, plots, tables
-from pipeline.report.published import ASSETS
+from pipeline.report.render import data_url, render
 from pipeline.report.results import MethodResult, Results
 
 N_MISTAKES = 12
@@ -21,18 +18,6 @@ THUMBNAIL_SIDE = 200
 # A larger matrix is unreadable, so its largest cells are listed in its place.
 MATRIX_MAX_CLASSES = 40
 LISTED_CELLS = 20
-
-
-def render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(ASSETS),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["svg"] = lambda image: _data_url("image/svg+xml", image)
-    return environment.get_template(template).render(**values)
 
 
 def to_html(everything: list[Results]) -> str:
@@ -46,10 +31,6 @@ def to_html(everything: list[Results]) -> str:
         confusions=_confusions,
         mistakes=_mistakes,
     )
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{b64encode(content).decode()}"
 
 
 def _matrix(
@@ -103,14 +84,14 @@ def _mistakes(results: Results, method: MethodResult) -> list[dict[str, Any]]:
 
 
 def _thumbnail(results: Results, id_: str) -> str | None:
-    if results.block.is_table or not id_.lower().endswith(IMAGE_SUFFIXES):
+    if not id_.lower().endswith(IMAGE_SUFFIXES):
         return None
     swap = results.data.features.meta["preprocessing"].get("swap_red_blue", False)
     try:
-        image = read_image(Path(results.block.path, id_), THUMBNAIL_SIDE, swap)
-    except UnusableFileError:
+        image = read_image(results.block.location / id_, THUMBNAIL_SIDE, swap)
+    except (UnusableFileError, OSError):  # also a table's row whose id looks like a file
         return None
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     encoded = BytesIO()
     image.save(encoded, "JPEG", quality=80)
-    return _data_url("image/jpeg", encoded.getvalue())
+    return data_url("image/jpeg", encoded.getvalue())

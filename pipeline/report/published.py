@@ -2,11 +2,9 @@
 
 import csv
 from functools import cache
-from pathlib import Path
 
 from pipeline.evaluation.scores import MEASURES
-
-ASSETS = Path(__file__).with_name("assets")
+from pipeline.report.render import ASSETS
 
 
 @cache

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats.contingency import association
 
+from dsml.metrics import both_right, correctness
 from pipeline.evaluation.confusion import cross_counts
-from pipeline.evaluation.scores import both_right, class_scores, correctness
+from pipeline.evaluation.scores import class_scores
 from pipeline.formats.dataset import LabelledData
 from pipeline.formats.folds import Folds
 from pipeline.models.acceptance import AcceptanceCurve
@@ -103,17 +105,14 @@ class Results:
         """Cramér's V."""
         counts = self.pair_counts()
         counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-        if min(counts.shape) < 2:
-            return 0.0
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-        chi_squared = ((counts - expected) ** 2 / expected).sum()
-        return float(np.sqrt(chi_squared / counts.sum() / (min(counts.shape) - 1)))
+        return 0.0 if min(counts.shape) < 2 else float(association(counts))
 
     def floor(self) -> np.ndarray:
         """Which labels are right when each fold predicts its commonest training pair."""
         y, correct = self.data.y, np.zeros(self.data.y.shape)
         for number in range(self.folds.count):
             train, test = self.folds.split(number)
-            ((commonest, _),) = Counter(map(tuple, y[train])).most_common(1)
-            correct[test] = correctness(y[test], np.array(commonest, dtype=object))
+            complete = train[self.data.known[train].all(axis=1)]
+            commonest = Counter(map(tuple, y[complete])).most_common(1) or [((None, None), 0)]
+            correct[test] = correctness(y[test], [commonest[0][0]] * len(test))
         return correct[self.folds.tested]

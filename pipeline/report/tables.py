@@ -61,7 +61,7 @@ def comparison(results: Results) -> TextTable:
     def gain(correct: Any) -> str:
         if reference is None or correct is reference.correct:
             return "–"
-        return interval(paired_difference(correct, reference.correct, results.folds.unit[tested]))
+        return interval(paired_difference(correct, reference.correct, results.folds.group[tested]))
 
     rows = []
     for method in results.methods:
@@ -71,16 +71,8 @@ def comparison(results: Results) -> TextTable:
             [method.name, *_figures(results, method.scores), gain(method.correct), *details]
         )
     floor = results.floor()
-    rows.append(
-        [
-            FLOOR,
-            *_figures(results, accuracies(floor, results.folds.fold[tested])),
-            gain(floor),
-            "–",
-            "–",
-            "–",
-        ]
-    )
+    scores = accuracies(floor, results.folds.fold[tested])
+    rows.append([FLOOR, *_figures(results, scores), gain(floor), "–", "–", "–"])
     against = f"Gain over {reference.name} [95%]" if reference else "Gain"
     header = [
         "Method",

@@ -15,8 +15,8 @@ from typing import IO, Self
 from pipeline.errors import UserError, examples
 from pipeline.sources import compression
 from pipeline.sources.names import has_file_type
-from pipeline.utils.console import progress
 from pipeline.utils.files import is_clutter
+from pipeline.utils.messages import progress
 from pipeline.utils.patterns import PathPattern, normal_path
 
 SUFFIXES = (

@@ -6,11 +6,10 @@ from typing import IO, Any
 
 import requests
 from requests.adapters import HTTPAdapter
-from tqdm import tqdm
 from urllib3.util import Retry
 
 from pipeline.sources.names import served_name
-from pipeline.utils.console import warn
+from pipeline.utils.messages import progress, warn
 
 ATTEMPTS = 4
 BACKOFF_SECONDS = 0.5
@@ -95,12 +94,10 @@ def _append_body(reply: requests.Response, file: IO[bytes]) -> bool:
     """Return whether the file is now complete."""
     length = reply.headers.get("Content-Length", "")
     total = file.tell() + int(length) if length.isdecimal() else None
-    with tqdm(
-        total=total, initial=file.tell(), unit="B", unit_scale=True, disable=None, leave=False
-    ) as bar:
+    with progress(None, total, initial=file.tell(), unit="B", unit_scale=True) as advance:
         try:
             for chunk in reply.iter_content(_CHUNK_BYTES):
-                bar.update(file.write(chunk))
+                advance(file.write(chunk))
         except (requests.exceptions.ChunkedEncodingError, requests.ConnectionError):
             return False
     # A server may send less than the range that was asked for.

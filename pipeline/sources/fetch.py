@@ -12,9 +12,9 @@ from pipeline.sources.compression import decompress, decompressed_name, is_compr
 from pipeline.sources.glyphs import generate_glyphs
 from pipeline.sources.locate import obtain
 from pipeline.sources.voices import generate_voices
-from pipeline.utils.console import warn
 from pipeline.utils.files import atomic_folder, file_sha256, list_files
 from pipeline.utils.imports import call_user_code
+from pipeline.utils.messages import warn
 
 GENERATORS = {"glyphs": generate_glyphs, "voices": generate_voices}
 
@@ -29,15 +29,15 @@ def _digest(files: dict[str, Path]) -> str:
     return "sha256:" + hashlib.sha256("".join(lines).encode(errors="surrogateescape")).hexdigest()
 
 
-def fetch_source(name: str, source: Source, target: Path) -> str:
-    """Fill `target`, and return the digest of the kept files."""
+def fetch_source(name: str, source: Source, target: Path, root: Path = Path()) -> str:
+    """Fill `target`, and return the digest of the kept files. `select` may lie in `root`."""
     with atomic_folder(target) as folder:
         if source.generate:
             GENERATORS[source.generate](folder, source.per_pair)
         elif source.url:
             _copy_from(source.url, name, source, folder)
         if source.select:
-            _keep_selected(source.select, folder)
+            _keep_selected(source.select, folder, root)
         digest = folder_digest(folder)
         if source.digest and digest != source.digest:
             raise UserError(
@@ -48,11 +48,11 @@ def fetch_source(name: str, source: Source, target: Path) -> str:
     return digest
 
 
-def _keep_selected(select: str, folder: Path) -> None:
+def _keep_selected(select: str, folder: Path, root: Path) -> None:
     # The user's function may return absolute paths, or paths relative to the folder.
     folder = folder.absolute()
     files = {folder / name for name in list_files(folder)}
-    selected = {folder / path for path in call_user_code(select, folder) or ()}
+    selected = {folder / path for path in call_user_code(select, root, folder) or ()}
     if not selected & files:
         raise UserError(
             f"{select} keeps no file. It must return paths like {examples(list_files(folder))}."

@@ -9,8 +9,8 @@ from pipeline.errors import UserError
 from pipeline.sources.download import DownloadError, download
 from pipeline.sources.names import has_file_type, name_in_url
 from pipeline.utils import environment
-from pipeline.utils.console import say
 from pipeline.utils.files import list_files
+from pipeline.utils.messages import say
 
 
 def obtain(source: str, url: str, scratch: Path) -> tuple[Path, str]:

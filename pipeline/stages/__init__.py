@@ -1,1 +1,1 @@
-"""The DVC stages: each reads params, calls the library and writes. None imports another."""
+"""The DVC stages. Each calls the library and writes the result; none imports another."""

@@ -3,23 +3,23 @@
 from pipeline.evaluation.audit import audit
 from pipeline.evaluation.folds import duplicate_sets, make_folds
 from pipeline.formats.versions import write_document
-from pipeline.params.load import at_key, load_params
-from pipeline.utils.console import warn
-from pipeline.workspace import layout
+from pipeline.params.load import at_key
+from pipeline.utils.messages import warn
 from pipeline.workspace.datasets import load_dataset
+from pipeline.workspace.folder import WorkspaceFolder
 
 
-def run(name: str) -> None:
-    evaluation, data = load_params().evaluation, load_dataset(name)
+def run(workspace: WorkspaceFolder, name: str) -> None:
+    evaluation, data = workspace.params.evaluation, load_dataset(name, workspace.root)
     duplicates = duplicate_sets(data)
     with at_key(f"datasets.{name}"):
         folds = make_folds(data, duplicates, evaluation)
     findings = audit(data, duplicates, folds)
     for finding in findings:
         warn(f"{name}: {finding.message}")
-    folds.write(layout.folds(name), data.ids)
+    folds.write(workspace.paths.folds(name), data.ids)
     summary = {
         "n_duplicates": len(duplicates) - len(set(duplicates)),
         "findings": [vars(finding) for finding in findings],
     }
-    write_document("results", layout.audit(name), summary)
+    write_document("results", workspace.paths.audit(name), summary)

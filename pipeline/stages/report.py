@@ -1,25 +1,53 @@
 """Write the report, for the data sets and methods that params.yaml lists now."""
 
-from pipeline.params.load import load_params
+import csv
+from collections import Counter
+
+from dsml.metrics import correctness
+from pipeline.evaluation.scores import accuracies
+from pipeline.formats.folds import Folds
+from pipeline.formats.versions import read_document, read_frame, require
 from pipeline.report.advice import failures
 from pipeline.report.markup import to_latex, to_markdown
 from pipeline.report.page import to_html
+from pipeline.report.results import MethodResult, Results
 from pipeline.report.tables import comparison
-from pipeline.utils.console import say, show_table, warn
 from pipeline.utils.files import write_text
-from pipeline.workspace import layout
-from pipeline.workspace.results import load_results
+from pipeline.utils.messages import say, show, warn
+from pipeline.workspace.datasets import load_dataset
+from pipeline.workspace.folder import WorkspaceFolder
 
 
-def run() -> None:
-    params = load_params()
-    everything = [load_results(params, name) for name in params.datasets]
-    write_text(layout.REPORTS / "index.html", to_html(everything))
-    write_text(layout.REPORTS / "tables.md", to_markdown(everything))
-    write_text(layout.REPORTS / "tables.tex", to_latex(everything))
+def run(workspace: WorkspaceFolder) -> None:
+    reports = workspace.paths.reports
+    everything = [load_results(workspace, name) for name in workspace.params.datasets]
+    write_text(reports / "index.html", to_html(everything))
+    write_text(reports / "tables.md", to_markdown(everything))
+    write_text(reports / "tables.tex", to_latex(everything))
     for results in everything:
         table = comparison(results).without("Calibration error", "Scaling")
-        show_table(f"{results.name}: {results.summary}", table.header, table.rows)
+        show(f"{results.name}: {results.summary}", (table.header, table.rows))
         for message in (*failures(results), *results.findings):
             warn(f"{results.name}: {message}")
-    say(f"The report is {layout.REPORTS / 'index.html'}.")
+    say(f"The report is {reports / 'index.html'}.")
+
+
+def load_results(workspace: WorkspaceFolder, name: str) -> Results:
+    params, paths = workspace.params, workspace.paths
+    data, folds = load_dataset(name, paths.root), Folds.read(paths.folds(name))
+    methods = []
+    for method in params.evaluated_methods(name):
+        predictions, meta = read_frame("results", paths.predictions(name, method))
+        correct = correctness(data.y[folds.tested], predictions[["a", "b"]].to_numpy(object))
+        scores = accuracies(correct, folds.fold[folds.tested])
+        settings = params.method_settings(name, method)
+        methods.append(
+            MethodResult(method, settings, predictions, meta["seconds"], correct, scores)
+        )
+    audit = read_document("results", paths.audit(name))
+    with require(paths.left_out(name)).open(encoding="utf-8", newline="") as file:
+        left_out = Counter(row["reason"] for row in csv.DictReader(file))
+    study = read_document("results", paths.study(name)) if name in params.studies else None
+    findings = [finding["message"] for finding in audit["findings"]]
+    block, n_duplicates = params.dataset(name), audit["n_duplicates"]
+    return Results(name, block, data, folds, methods, findings, n_duplicates, left_out, study)

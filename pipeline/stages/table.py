@@ -1,28 +1,33 @@
 """Write data/tables/<dataset>.parquet, and the list of items left out."""
 
-from pathlib import Path
-
+from pipeline.errors import UserError
+from pipeline.features.items import items_of
+from pipeline.features.unchanged import run_until_unchanged
 from pipeline.formats.dataset import write_table
 from pipeline.formats.features import read_features
 from pipeline.formats.spreadsheet import write_csv
 from pipeline.labels.build import label_items
-from pipeline.params.load import at_key, load_params
+from pipeline.params.load import at_key
 from pipeline.params.schema import Dataset
-from pipeline.workspace import layout
-from pipeline.workspace.inputs import check_features_are_current, run_until_unchanged
+from pipeline.workspace.folder import WorkspaceFolder
+from pipeline.workspace.layout import Layout
 
 
-def run(name: str) -> None:
-    dataset = load_params().dataset(name)
-    run_until_unchanged(Path(dataset.path), lambda: _write_table(name, dataset))
+def run(workspace: WorkspaceFolder, name: str) -> None:
+    dataset = workspace.params.dataset(name)
+    run_until_unchanged(dataset.location, lambda: _write_table(workspace.paths, name, dataset))
 
 
-def _write_table(name: str, dataset: Dataset) -> None:
-    features = read_features(layout.FEATURES / name)
-    check_features_are_current(name, dataset, features)
+def _write_table(paths: Layout, name: str, dataset: Dataset) -> None:
+    features = read_features(paths.features / name)
+    if not items_of(dataset).are_those_of(features):
+        raise UserError(
+            f"{dataset.path} changed after its features were extracted, so the labels may not fit "
+            f"them. Run `dvc repro --force --downstream extract@{name}`."
+        )
     with at_key(f"datasets.{name}.labels"):
         labelled = label_items(dataset, features.ids, features.skipped)
-    write_csv(layout.left_out(name), ("id", "reason"), labelled.left_out.rows())
+    write_csv(paths.left_out(name), ("id", "reason", "status"), labelled.left_out.rows())
     write_table(
-        layout.table(name), labelled.frame, features.ids, labelled.set_names, labelled.class_names
+        paths.table(name), labelled.frame, features.ids, labelled.set_names, labelled.class_names
     )

@@ -2,21 +2,30 @@
 
 from pipeline.evaluation.crossval import FoldRunner
 from pipeline.evaluation.training import train_model
-from pipeline.formats.predictions import write_predictions
-from pipeline.params.load import at_key, load_params
-from pipeline.utils.console import say
-from pipeline.workspace import layout
-from pipeline.workspace.datasets import current_predictions, dataset_files
+from pipeline.formats.predictions import OutOfFold, read_predictions, write_predictions
+from pipeline.params.load import at_key
+from pipeline.utils.messages import say
+from pipeline.workspace.datasets import dataset_files, evaluation_key
+from pipeline.workspace.folder import WorkspaceFolder
 
 
-def run(name: str) -> None:
-    params = load_params()
+def run(workspace: WorkspaceFolder, name: str) -> None:
+    params = workspace.params
     method = params.dataset(name).train
     settings = params.method_settings(name, method)
-    runner = FoldRunner(dataset_files(name), params.evaluation.seed)
-    evaluated = current_predictions(params, name, method)
+    runner = FoldRunner(dataset_files(workspace, name), params.evaluation.seed)
+    evaluated = _current_predictions(workspace, name, method)
     with at_key(f"datasets.{name}.train"):
         model, out_of_fold = train_model(runner, settings, params.evaluation, evaluated)
-    write_predictions(layout.out_of_fold(name), out_of_fold, {})
-    model.write(layout.model(name))
-    say(f"{name}: trained {settings['method']}, and saved it as {layout.model(name)}.")
+    write_predictions(workspace.paths.out_of_fold(name), out_of_fold, {})
+    model.write(path := workspace.paths.model(name))
+    say(f"{name}: trained {settings['method']}, and saved it as {path}.")
+
+
+def _current_predictions(workspace: WorkspaceFolder, name: str, method: str) -> OutOfFold | None:
+    """The evaluate stage's predictions, if it has run on the present inputs."""
+    path = workspace.paths.predictions(name, method)
+    if not (path.exists() and path.stat().st_size):
+        return None
+    predictions, meta = read_predictions(path)
+    return predictions if meta.get("key") == evaluation_key(workspace, name, method) else None

@@ -1,1 +1,1 @@
-"""Atomic writes, the console, parallel tasks and the environment."""
+"""Atomic writes, messages, parallel tasks and the environment."""

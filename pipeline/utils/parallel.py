@@ -8,14 +8,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import psutil
 
 from pipeline.errors import UserError
 from pipeline.utils import environment
-from pipeline.utils.imports import allow_imports_from
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -86,7 +84,7 @@ def _in_processes(
         initargs=(os.getpid(),),
     )
     try:
-        yield from _in_order(partial(pool.submit, _call, Path.cwd(), function), rest, 4 * jobs)
+        yield from _in_order(partial(pool.submit, function), rest, 4 * jobs)
     except BrokenExecutor as error:
         raise UserError(
             "A worker process died, most likely for lack of memory. Set DSML_JOBS=1 and run again."
@@ -124,16 +122,10 @@ def _on_cluster(
             f"No Dask scheduler answers at {address}. Start one, or unset DSML_SCHEDULER."
         ) from error
     with client:
-        submit = partial(client.submit, _call, Path.cwd(), function, pure=False)
+        submit = partial(client.submit, function, pure=False)
         try:
             yield from _in_order(submit, tasks, CLUSTER_TASKS_IN_FLIGHT)
         except KilledWorker as error:
             raise UserError(
                 f"One task killed several workers of {address}. Give them more memory."
             ) from error
-
-
-def _call(workspace: Path, function: Callable[[Task], Result], task: Task) -> Result:
-    """Run a task in a worker, which must be able to import the user's own code."""
-    allow_imports_from(workspace)
-    return function(task)

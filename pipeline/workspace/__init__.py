@@ -1,1 +1,1 @@
-"""A workspace's layout, its creation, and what tells DVC to re-run a stage."""
+"""A workspace's paths, its template, and what tells DVC to re-run a stage."""

@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.utils.files import write_text
-from pipeline.workspace import layout
+from pipeline.workspace.dvc import DVC
+from pipeline.workspace.layout import Layout
 
 TEMPLATE = Path(__file__).with_name("template")
 # Template files have other names than their copies, so that git and DVC do not act on the template.
@@ -22,7 +22,7 @@ def create_workspace(folder: Path, *, empty: bool) -> None:
     for name in ("dvc.yaml", "params.yaml"):
         if (folder / name).exists():
             raise UserError(f"{folder / name} exists already. Choose another folder.")
-    for output in (folder / path for path in layout.OUTPUT_FOLDERS):
+    for output in Layout(folder).output_folders:
         if output.exists() and any(output.iterdir()):
             raise UserError(
                 f"{output} has files that the stages could replace. Move it, or choose another "
@@ -34,10 +34,9 @@ def create_workspace(folder: Path, *, empty: bool) -> None:
     in_subfolder = _is_inside_repository(folder)
     if not in_subfolder and not (folder / ".git").exists():
         _run(folder, "git", "init", "--quiet")
-    dvc = (sys.executable, "-P", "-m", "dvc")
     if not (folder / ".dvc").exists():
-        _run(folder, *dvc, "init", "--quiet", *(["--subdir"] if in_subfolder else []))
-    _run(folder, *dvc, "config", "core.analytics", "false")
+        _run(folder, *DVC, "init", "--quiet", *(["--subdir"] if in_subfolder else []))
+    _run(folder, *DVC, "config", "core.analytics", "false")
     for name, target in APPENDED.items():
         existing = (
             (folder / target).read_text(encoding="utf-8") + "\n"

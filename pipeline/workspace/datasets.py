@@ -2,16 +2,13 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipeline.errors import UserError
 from pipeline.formats.dataset import DatasetFiles, LabelledData, read_dataset
 from pipeline.formats.predictions import OutOfFold, read_predictions
 from pipeline.utils.files import file_sha256, json_sha256
-from pipeline.workspace import layout
-
-if TYPE_CHECKING:
-    from pipeline.params.schema import Params
+from pipeline.workspace.folder import WorkspaceFolder
+from pipeline.workspace.layout import Layout
 
 
 def load_dataset(name: str, workspace: str | PathLike[str] = ".") -> LabelledData:
@@ -27,7 +24,8 @@ def load_dataset(name: str, workspace: str | PathLike[str] = ".") -> LabelledDat
     Returns
     -------
     LabelledData
-        It unpacks as `X, y, ids, class_names`, and also has `groups`, `split` and `columns`.
+        It unpacks as `X, y, ids, class_names`, and also has `groups`, `views`, `split` and
+        `columns`.
         `X` is memory-mapped. `y` has shape (n, 2), with None for an unknown label.
 
     Examples
@@ -37,7 +35,8 @@ def load_dataset(name: str, workspace: str | PathLike[str] = ".") -> LabelledDat
     >>> X.shape, class_names
     ((24, 19), [['high', 'low'], ['clear', 'noisy']])
     """
-    return read_dataset(Path(workspace, layout.table(name)), Path(workspace, layout.FEATURES, name))
+    paths = Layout(Path(workspace))
+    return read_dataset(paths.table(name), paths.features / name)
 
 
 def load_out_of_fold(name: str, workspace: str | PathLike[str] = ".") -> OutOfFold:
@@ -63,7 +62,7 @@ def load_out_of_fold(name: str, workspace: str | PathLike[str] = ".") -> OutOfFo
     >>> predictions.codes[:, 0].shape, predictions.probabilities[0].shape
     ((24,), (24, 2))
     """
-    path, data = Path(workspace, layout.out_of_fold(name)), load_dataset(name, workspace)
+    path, data = Layout(Path(workspace)).out_of_fold(name), load_dataset(name, workspace)
     found = read_predictions(path)[0]
     if not (
         found
@@ -75,24 +74,16 @@ def load_out_of_fold(name: str, workspace: str | PathLike[str] = ".") -> OutOfFo
     return found
 
 
-def dataset_files(name: str) -> DatasetFiles:
+def dataset_files(workspace: WorkspaceFolder, name: str) -> DatasetFiles:
     """Absolute paths, which a worker in another folder can open too."""
-    paths = layout.table(name), layout.FEATURES / name, layout.folds(name)
-    return DatasetFiles(*(path.absolute() for path in paths))
+    paths = Layout(workspace.root.absolute())
+    return DatasetFiles(paths.table(name), paths.features / name, paths.folds(name), paths.root)
 
 
-def evaluation_key(params: "Params", name: str, method: str) -> str:
+def evaluation_key(workspace: WorkspaceFolder, name: str, method: str) -> str:
     """A hash of everything that decides a method's test predictions."""
-    features = (layout.FEATURES / name / file for file in ("features.npy", "meta.json"))
-    inputs = layout.table(name), layout.folds(name), layout.evaluation_plan(name, method), *features
+    paths, params = workspace.paths, workspace.params
+    features = (paths.features / name / file for file in ("features.npy", "meta.json"))
+    inputs = paths.table(name), paths.folds(name), paths.evaluation_plan(name, method), *features
     hashes = [file_sha256(file) for file in inputs if file.exists()]
     return json_sha256([params.method_settings(name, method), params.evaluation.seed, hashes])
-
-
-def current_predictions(params: "Params", name: str, method: str) -> OutOfFold | None:
-    """The evaluate stage's predictions, if it has run on the present inputs."""
-    path = layout.predictions(name, method)
-    if method not in params.evaluated_methods(name) or not (path.exists() and path.stat().st_size):
-        return None
-    predictions, meta = read_predictions(path)
-    return predictions if meta.get("key") == evaluation_key(params, name, method) else None

@@ -1,67 +1,55 @@
-"""The paths of a workspace's files, relative to its root. dvc.yaml lists the same paths."""
+"""The paths of a workspace's files. dvc.yaml lists the same paths."""
 
 from pathlib import Path
 
-CODE = Path(".dsml/code")
-PLAN = Path(".dsml/plan")
-RAW = Path("data/raw")
-FEATURES = Path("data/features")
-TABLES = Path("data/tables")
-RESULTS = Path("data/results")
-MODELS = Path("data/models")
-REPORTS = Path("reports")
 
-# DVC deletes an output before it runs the stage, so no input may lie in one of these.
-OUTPUT_FOLDERS = (CODE, PLAN, FEATURES, TABLES, RESULTS, MODELS, REPORTS)
+class Layout:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.code, self.plan = root / ".dsml/code", root / ".dsml/plan"
+        self.raw, self.features = root / "data/raw", root / "data/features"
+        self.tables, self.results = root / "data/tables", root / "data/results"
+        self.models, self.reports = root / "data/models", root / "reports"
+        self.review, self.compare = root / "data/review", root / "data/compare"
 
+    @property
+    def output_folders(self) -> list[Path]:
+        """DVC deletes an output before it runs the stage, so no input may lie in one of these."""
+        data = self.features, self.tables, self.results, self.models
+        return [self.code, self.plan, *data, self.reports]
 
-def receipt(source: str) -> Path:
-    return RAW / f"{source}.json"
+    def receipt(self, source: str) -> Path:
+        return self.raw / f"{source}.json"
 
+    def table(self, dataset: str) -> Path:
+        return self.tables / f"{dataset}.parquet"
 
-def table(dataset: str) -> Path:
-    return TABLES / f"{dataset}.parquet"
+    def left_out(self, dataset: str) -> Path:
+        return self.tables / f"{dataset}.left_out.csv"
 
+    def folds(self, dataset: str) -> Path:
+        return self.results / dataset / "folds.parquet"
 
-def left_out(dataset: str) -> Path:
-    return TABLES / f"{dataset}.left_out.csv"
+    def audit(self, dataset: str) -> Path:
+        return self.results / dataset / "audit.json"
 
+    def predictions(self, dataset: str, method: str) -> Path:
+        return self.results / dataset / "methods" / f"{method}.parquet"
 
-def folds(dataset: str) -> Path:
-    return RESULTS / dataset / "folds.parquet"
+    def study(self, dataset: str) -> Path:
+        return self.results / dataset / "study.json"
 
+    def model(self, dataset: str) -> Path:
+        return self.models / f"{dataset}.dsml"
 
-def audit(dataset: str) -> Path:
-    return RESULTS / dataset / "audit.json"
+    def out_of_fold(self, dataset: str) -> Path:
+        return self.models / f"{dataset}.out_of_fold.parquet"
 
+    def evaluation_plan(self, dataset: str, method: str) -> Path:
+        return self.plan / "evaluate" / dataset / f"{method}.json"
 
-def predictions(dataset: str, method: str) -> Path:
-    return RESULTS / dataset / "methods" / f"{method}.parquet"
+    def metrics(self, dataset: str, method: str) -> Path:
+        return self.reports / dataset / f"{method}.json"
 
-
-def study(dataset: str) -> Path:
-    return RESULTS / dataset / "study.json"
-
-
-def model(dataset: str) -> Path:
-    return MODELS / f"{dataset}.dsml"
-
-
-def out_of_fold(dataset: str) -> Path:
-    return MODELS / f"{dataset}.out_of_fold.parquet"
-
-
-def evaluation_plan(dataset: str, method: str) -> Path:
-    return PLAN / "evaluate" / dataset / f"{method}.json"
-
-
-def comparison(dataset: str) -> Path:
-    return Path("data/compare") / f"{dataset}.html"
-
-
-def metrics(dataset: str, method: str) -> Path:
-    return REPORTS / dataset / f"{method}.json"
-
-
-def confusion(dataset: str, method: str) -> Path:
-    return REPORTS / dataset / "confusion" / f"{method}.json"
+    def confusion(self, dataset: str, method: str) -> Path:
+        return self.reports / dataset / "confusion" / f"{method}.json"

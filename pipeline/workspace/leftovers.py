@@ -4,29 +4,29 @@ from contextlib import suppress
 from pathlib import Path
 
 from pipeline.params.schema import Params
-from pipeline.workspace import layout
+from pipeline.workspace.layout import Layout
 
 
-def remove_leftover_results(params: Params) -> None:
+def remove_leftover_results(paths: Layout, params: Params) -> None:
     """DVC forgets a removed stage but keeps its files, which then pass for current results.
 
     Features and models stay, since they are slow to make and nothing compares them.
     """
-    for confusion in layout.REPORTS.glob("*/confusion/*.json"):
-        _remove_unless_listed(params, confusion.parents[1].name, confusion.stem)
+    for confusion in paths.reports.glob("*/confusion/*.json"):
+        _remove_unless_listed(paths, params, confusion.parents[1].name, confusion.stem)
     # A clone has the metrics files, which are in git, without the others.
-    for metrics in filter(_is_metrics_file, layout.REPORTS.glob("*/*.json")):
-        _remove_unless_listed(params, metrics.parent.name, metrics.stem)
+    for metrics in filter(_is_metrics_file, paths.reports.glob("*/*.json")):
+        _remove_unless_listed(paths, params, metrics.parent.name, metrics.stem)
 
 
 def _is_metrics_file(path: Path) -> bool:
     return path.read_bytes().lstrip(b"{ \r\n").startswith(b'"accuracy_a"')
 
 
-def _remove_unless_listed(params: Params, dataset: str, method: str) -> None:
+def _remove_unless_listed(paths: Layout, params: Params, dataset: str, method: str) -> None:
     if dataset in params.datasets and method in params.methods:
         return
-    for locate in (layout.confusion, layout.metrics, layout.predictions):
+    for locate in (paths.confusion, paths.metrics, paths.predictions):
         file = locate(dataset, method)
         file.unlink(missing_ok=True)
         with suppress(OSError):  # the folder still holds other results

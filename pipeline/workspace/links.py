@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from pipeline.errors import examples
-from pipeline.utils.console import warn
 from pipeline.utils.files import is_within, list_files, write_text
-from pipeline.workspace import layout
+from pipeline.utils.messages import warn
+from pipeline.workspace.layout import Layout
 
 INSTALLED_IN = Path(__file__).resolve().parents[2]
 PACKAGES = ("dsml", "pipeline")
@@ -15,36 +15,36 @@ _WATCHED = "watched"
 _LISTING = ".files"
 
 
-def link_code() -> None:
+def link_code(paths: Layout) -> None:
     """Point .dsml/code at the installation that is running."""
-    write_text(layout.CODE / "README", "Links to the installed dsml. `dsml check` renews them.\n")
+    write_text(paths.code / "README", "Links to the installed dsml. `dsml check` renews them.\n")
     for package in PACKAGES:
-        link, target = layout.CODE / package, INSTALLED_IN / package
+        link, target = paths.code / package, INSTALLED_IN / package
         if not link.is_symlink() or link.resolve() != target:
             _remove(link)
             link.symlink_to(target, target_is_directory=True)
 
 
-def watch(paths: list[Path], plan_folder: Path) -> None:
-    """Link `paths` into the plan stage's output, so that DVC plans again when one changes.
+def watch(watched: list[Path], plan_folder: Path, root: Path) -> None:
+    """Link `watched` into the plan stage's output, so that DVC plans again when one changes.
 
     DVC does not look inside a linked folder, so a folder's link gets a list of its files.
     """
-    for number, path in enumerate(dict.fromkeys(paths)):
+    for number, path in enumerate(dict.fromkeys(watched)):
         link = plan_folder / _WATCHED / str(number) / path.resolve().name
         link.parent.mkdir(parents=True)
         # With a relative link, a copy of the workspace watches its own files.
-        moves_along = not path.is_absolute() or is_within(path, Path.cwd())
+        moves_along = not path.is_absolute() or is_within(path, root)
         link.symlink_to(os.path.relpath(path.resolve(), link.parent) if moves_along else path)
         if path.is_dir():
             write_text(link.parent / _LISTING, repr(list_files(path)))
 
 
-def discard_plan_if_links_broke() -> None:
+def discard_plan_if_links_broke(paths: Layout) -> None:
     """Make DVC plan again if a watched file is gone or copied, or a folder has other files."""
-    links = layout.PLAN.glob(f"{_WATCHED}/*/*")
+    links = paths.plan.glob(f"{_WATCHED}/*/*")
     if not all(_still_watches(link) for link in links if link.name != _LISTING):
-        shutil.rmtree(layout.PLAN)
+        shutil.rmtree(paths.plan)
 
 
 def warn_about_linked_folders(name: str, folder: Path) -> None:

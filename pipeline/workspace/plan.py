@@ -8,19 +8,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pipeline.features.extractors.networks.weights import SETTINGS_FILES, locate_weights
 from pipeline.features.extractors.registry import EXTRACTORS, is_import_path
-from pipeline.features.extractors.weights import SETTINGS_FILES, locate_weights
+from pipeline.features.items import items_of
 from pipeline.models.registry import import_paths
 from pipeline.params.schema import Dataset, Params
 from pipeline.utils.files import is_within, text_sha256, write_json
-from pipeline.utils.own_code import declared_files, files_among, source_files
+from pipeline.utils.user_code import declared_files, files_among, source_files
 from pipeline.workspace.links import watch
 from pipeline.workspace.stage_code import code_hashes
 
 
 class Plan:
-    def __init__(self, params: Params, folder: Path) -> None:
-        self.params, self.folder = params, folder
+    def __init__(self, params: Params, root: Path, folder: Path) -> None:
+        self.params, self.root, self.folder = params, root, folder
         self._hashes: dict[Path, str] = {}  # of the user's files
         self._declared: list[Path] = []
 
@@ -43,28 +44,23 @@ class Plan:
         for name, study in params.studies.items():
             self._fitting("study", name, name, study.method, **study.model_dump())
         self._stage("report", "", params.model_dump(mode="json"))
-        watch([*self._hashes, *self._declared], self.folder)
+        watch([*self._hashes, *self._declared], self.folder, self.root)
 
     def _extract(self, name: str, dataset: Dataset) -> None:
-        views, files = [], list(dataset.view_tables())
-        for view in dataset.views:
-            settings = view.model_dump()
-            if is_import_path(view.extractor):
-                files += files_among(settings)
-                files += self._own_files([view.extractor], settings.get("depends", ()))
+        blocks, files = dataset.feature_blocks, dataset.view_tables()
+        for block in blocks:
+            if is_import_path(block["extractor"], self.root):
+                files += files_among(block, self.root)
+                files += self._own_files([block["extractor"]], block.get("depends", ()))
             else:
-                settings.pop("device", None)
-                files += _local_weights(settings)
-            views.append(settings)
-        if dataset.is_table:
-            extra: dict[str, Any] = {"not_features": sorted(set(dataset.labels.own_columns()))}
-        else:
-            extra = {"max_lost": dataset.max_lost}
-        self._stage("extract", name, {"views": views, **extra}, files)
+                block.pop("device", None)
+                files += _local_weights(block, self.root)
+        settings = {"features": blocks, **items_of(dataset).other_settings()}
+        self._stage("extract", name, settings, files)
 
     def _table(self, name: str, dataset: Dataset) -> None:
         # DVC watches `path` itself, so only tables elsewhere need to be watched from here.
-        files = [p for p in dataset.label_tables() if not is_within(p, Path(dataset.path))]
+        files = [p for p in dataset.label_tables() if not is_within(p, dataset.location)]
         files += self._own_files([dataset.labels.reader], dataset.labels.depends)
         self._stage("table", name, dataset.model_dump(include={"labels", "max_lost"}), files)
 
@@ -75,9 +71,9 @@ class Plan:
         self._stage(stage, name, settings, self._own_files(own, block.get("depends", ())))
 
     def _own_files(self, code: Iterable[str | None], depends: Iterable[str]) -> list[Path]:
-        self._declared += map(Path, depends)
-        modules = [file for path in code if path for file in source_files(path)]
-        return [*modules, *declared_files(depends)]
+        self._declared += map(self.root.joinpath, depends)
+        modules = [file for path in code if path for file in source_files(path, self.root)]
+        return [*modules, *declared_files(depends, self.root)]
 
     def _stage(
         self, stage: str, name: str, settings: dict[str, Any], files: Iterable[Path] = ()
@@ -92,12 +88,12 @@ class Plan:
         return self._hashes[file]
 
 
-def _local_weights(settings: dict[str, Any]) -> list[Path]:
+def _local_weights(settings: dict[str, Any], root: Path) -> list[Path]:
     source = str(settings.get("weights") or "")
     if not source and settings["extractor"] not in (*EXTRACTORS, "table"):
         source = settings["extractor"]
-    if not source or not Path(source).expanduser().exists():
+    if not source or not (path := root / Path(source).expanduser()).exists():
         return []
-    weights = locate_weights(source, None)
+    weights = locate_weights(str(path), None)
     described = [weights.folder / name for name in SETTINGS_FILES if weights.json(name)]
     return [*weights.files, *described]

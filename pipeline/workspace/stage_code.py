@@ -7,26 +7,19 @@ from pipeline.workspace.links import INSTALLED_IN
 
 _FILE_FORMATS = ("pipeline/formats", "pipeline/readers")
 _FITTING = ("dsml", "pipeline/models", *_FILE_FORMATS)
-# Edits in cli/, params/, workspace/ and utils/ make no result stale, except in the `_FILES` below.
-# What params/ decides reaches each plan as settings.
+# Edits in other folders make no result stale. What params/ decides reaches each plan as settings.
 STAGE_FOLDERS = {
     "fetch": ("pipeline/sources",),
-    "extract": (
-        *("pipeline/views", "pipeline/labels", "pipeline/features"),
-        *("pipeline/formats", "pipeline/readers"),
-    ),
-    "table": ("pipeline/labels", "pipeline/features", "pipeline/formats", "pipeline/readers"),
+    "extract": ("pipeline/features", *_FILE_FORMATS),
+    "table": ("pipeline/labels", "pipeline/features", *_FILE_FORMATS),
     "audit": ("dsml", "pipeline/evaluation", *_FILE_FORMATS),
     "evaluate": (*_FITTING, "pipeline/evaluation"),
     "study": (*_FITTING, "pipeline/evaluation"),
     "train": (*_FITTING, "pipeline/evaluation"),
-    "report": (*_FITTING, "pipeline/report", "pipeline/evaluation"),
+    "report": (*_FITTING, "pipeline/report", "pipeline/evaluation", "pipeline/features"),
 }
-_FILES = {
-    # Path patterns decide which files are fetched, and which rows of a table belong to them.
-    **dict.fromkeys(("fetch", "extract", "table"), ("pipeline/utils/patterns.py",)),
-    "report": ("pipeline/workspace/results.py",),
-}
+# Path patterns decide which files are fetched, and which rows of a table belong to them.
+_FILES = dict.fromkeys(("fetch", "extract", "table"), ("pipeline/utils/patterns.py",))
 
 
 def code_hashes(stage: str) -> dict[str, str]:

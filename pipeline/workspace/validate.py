@@ -3,46 +3,48 @@
 from pathlib import Path
 
 from pipeline.errors import UserError, suggestion
-from pipeline.features.extractors.registry import check_settings
+from pipeline.features.extra_columns import split_settings
+from pipeline.features.items import items_of
 from pipeline.models.registry import make_estimator
 from pipeline.params.load import at_key
 from pipeline.params.schema import Dataset, Params
-from pipeline.utils.console import warn
 from pipeline.utils.files import is_within
+from pipeline.utils.messages import warn
 from pipeline.utils.patterns import PathPattern
-from pipeline.views.columns import split_settings
-from pipeline.workspace import layout
+from pipeline.workspace.layout import Layout
 
 
-def validate(params: Params) -> None:
+def validate(paths: Layout, params: Params) -> None:
     for name in params.sources:
-        target = layout.RAW / name
-        if target.exists() and not layout.receipt(name).exists():
+        target = paths.raw / name
+        if target.exists() and not paths.receipt(name).exists():
             raise UserError(
                 f"params.yaml: sources.{name}: {target} was not fetched by dsml, and fetching "
                 "would delete it. Move it away, or rename the source."
             )
     for name, method in params.methods.items():
         with at_key(f"methods.{name}"):
-            make_estimator({"method": name} | method.settings(), 0)
+            make_estimator({"method": name} | method.settings(), 0, paths.root)
     for name, dataset in params.datasets.items():
-        _validate_dataset(params, name, dataset)
+        _validate_dataset(paths, params, name, dataset)
     for name, study in params.studies.items():
         with at_key(f"studies.{name}.method"):
             if not hasattr(
-                make_estimator(params.method_settings(name, study.method), 0), "adjustment"
+                make_estimator(params.method_settings(name, study.method), 0, paths.root),
+                "adjustment",
             ):
                 raise UserError(f"{study.method!r} is not a DSML method. Name one that is.")
 
 
-def _validate_dataset(params: Params, name: str, dataset: Dataset) -> None:
+def _validate_dataset(paths: Layout, params: Params, name: str, dataset: Dataset) -> None:
     with at_key(f"datasets.{name}.path"):
-        for path in (Path(dataset.path), *dataset.label_tables(), *dataset.view_tables()):
-            _validate_input(params, path)
+        for path in (dataset.location, *dataset.label_tables(), *dataset.view_tables()):
+            _validate_input(paths, params, path)
     with at_key(f"datasets.{name}.features"):
-        check_settings(dataset.features.model_dump())
-        for view in (view.model_dump() for view in dataset.other_views):
-            check_settings(split_settings(view)[2] if view["extractor"] == "table" else view)
+        for number, block in enumerate(dataset.feature_blocks):
+            if number and block["extractor"] == "table":
+                block = split_settings(block)[2]
+            items_of(dataset, block).check_settings()
     with at_key(f"datasets.{name}.labels"):
         if text := dataset.labels.pattern or dataset.labels.regex:
             PathPattern(text, regex=bool(dataset.labels.regex))
@@ -50,11 +52,11 @@ def _validate_dataset(params: Params, name: str, dataset: Dataset) -> None:
         with at_key(
             f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")
         ):
-            make_estimator(params.method_settings(name, method), 0)
+            make_estimator(params.method_settings(name, method), 0, paths.root)
 
 
-def warn_about_outdated_stages() -> None:
-    stages = Path("dvc.yaml")
+def warn_about_outdated_stages(root: Path) -> None:
+    stages = root / "dvc.yaml"
     text = stages.read_bytes() if stages.exists() else None
     if text and not (b"always_changed" in text and b"persist" in text):
         warn(
@@ -65,12 +67,12 @@ def warn_about_outdated_stages() -> None:
         )
 
 
-def is_fetched(params: Params, path: Path) -> bool:
-    return any(is_within(path, layout.RAW / source) for source in params.sources)
+def is_fetched(paths: Layout, params: Params, path: Path) -> bool:
+    return any(is_within(path, paths.raw / source) for source in params.sources)
 
 
-def _validate_input(params: Params, path: Path) -> None:
-    for output in layout.OUTPUT_FOLDERS:
+def _validate_input(paths: Layout, params: Params, path: Path) -> None:
+    for output in paths.output_folders:
         if is_within(path, output):
             raise UserError(f"{path} lies in {output}, where DVC deletes files. Move it elsewhere.")
         if is_within(output, path):
@@ -78,10 +80,10 @@ def _validate_input(params: Params, path: Path) -> None:
                 f"{path} contains {output}, but it must only be read. Keep the workspace outside "
                 "it."
             )
-    if not path.exists() and not is_fetched(params, path):
-        fetched = [str(layout.RAW / source) for source in params.sources]
-        hint = suggestion(str(path), fetched) if fetched and is_within(path, layout.RAW) else ""
-        if ".dvc" in Path.cwd().parts:
+    if not path.exists() and not is_fetched(paths, params, path):
+        fetched = [str(paths.raw / source) for source in params.sources]
+        hint = suggestion(str(path), fetched) if fetched and is_within(path, paths.raw) else ""
+        if ".dvc" in paths.root.absolute().parts:
             hint = (
                 "A queued or temporary experiment runs in a copy of the workspace. Give the path "
                 "in full, or put the data under DVC with `dvc add`."

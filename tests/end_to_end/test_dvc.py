@@ -103,10 +103,11 @@ def test_one_methods_option_reruns_only_that_method(workspace):
 
 def test_edited_code_reruns_the_stages_that_declare_its_folder(workspace):
     workspace.edit("pipeline/report/published.py")
-    workspace.edit("pipeline/cli/__init__.py")
+    for file in ("cli/__init__.py", "api.py", "inference/prediction.py", "review/doubt.py"):
+        workspace.edit(f"pipeline/{file}")
     assert workspace.outdated() == {"report"}
     workspace.edit("pipeline/labels/rules.py")
-    assert workspace.outdated() == {"report", "extract@voices", "table@voices"}
+    assert workspace.outdated() == {"report", "table@voices"}
 
 
 def test_changed_labels_do_not_extract_again(workspace):
@@ -162,7 +163,7 @@ def test_pushed_features_reach_other_projects_and_clones(workspace, tmp_path):
     assert repro(other) == {"link", "plan", "report"}
 
 
-@pytest.mark.parametrize("name", ["2018", "b.v2"])
+@pytest.mark.parametrize("name", ["2018", "b.v2", "my set"])
 def test_a_name_that_dvc_would_mishandle_stops_the_run(workspace, name):
     write_params(workspace.datasets, workspace.methods, workspace.root)
     params = workspace.root / "params.yaml"

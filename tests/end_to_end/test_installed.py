@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -23,14 +24,19 @@ def source(tmp_path):
     return copy
 
 
+def as_wheel(source):
+    shell(sys.executable, "-m", "build", "--wheel", "--no-isolation", source)
+    return next(source.glob("dist/*.whl"))
+
+
 def as_git_url(source):
-    """pip builds a wheel from it, so this covers both ways to install."""
     for command in (["init"], ["add", "."], ["commit", "-m", "Release"]):
         shell("git", *command, cwd=source)
     return f"git+{source.as_uri()}"
 
 
-def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(source, tmp_path):
+@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, source, tmp_path):
     environment, workspace = tmp_path / "environment", tmp_path / "workspace"
     venv.create(environment, symlinks=True)
     # The dependencies are borrowed: several gigabytes, and not what is tested here.
@@ -47,7 +53,7 @@ def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(source, tm
             "pip",
             "install",
             *flags,
-            as_git_url(source),
+            package(source),
             cwd=tmp_path,
         )
 

@@ -9,10 +9,9 @@ import pandas as pd
 import pytest
 
 from pipeline import FeatureExtractor
-from pipeline.features.extractors.acoustic_measures import COLUMNS
-from pipeline.params.load import load_params
-from pipeline.workspace.check import label_dataset
-from tests.support import REPOSITORY, metrics, prepare, run_stages
+from pipeline.commands.check import label_dataset
+from pipeline.features.extractors.audio.acoustic_measures import COLUMNS
+from tests.support import REPOSITORY, load_params, metrics, prepare, run_stages
 
 MIRROR = os.environ.get("DSML_MIRROR")
 ACOUSTIC = Path(
@@ -69,12 +68,13 @@ def test_frequency_gender_reproduces_the_paper(paper, capsys):
     run_stages("fetch voice_gender")
     prepare("frequency_gender")
     assert "'centroid' alone gives 'meanfreq'" in capsys.readouterr().err
-    methods = ("mlknn", "mlrbf", "bpmll", "ranksvm")
+    methods = ("mlknn", "mlrbf", "bpmll", "ranksvm", "joint")
     ours = {method: evaluated("frequency_gender", method) for method in methods}
     assert evaluated("frequency_gender", "dsml_default")[2] >= 0.822
     assert ours["mlknn"] == pytest.approx([0.5879, 0.6953, 0.4587], abs=0.03)
     assert ours["mlrbf"] == pytest.approx([0.7570, 0.9661, 0.7387], abs=0.03)
     assert min(ours["bpmll"][2], ours["ranksvm"][2]) > 0.85
+    assert ours["joint"][2] >= 0.97
 
 
 def test_the_paper_variant_gives_the_papers_accuracies(paper):

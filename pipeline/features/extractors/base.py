@@ -31,6 +31,7 @@ class Extractor:
     version: ClassVar[int] = 1
     suffixes: tuple[str, ...]
     runs_in: Locally = "processes"
+    root = Path()  # the workspace that holds its code, if it is a user's own
 
     def __init__(self, name: str, options: dict[str, Any]) -> None:
         self.name = name

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UnusableFileError
-from pipeline.features.extractors.registry import make_extractor
+from pipeline.features.extractors.base import Extractor
 from pipeline.utils import environment
 
 # `features` blocks by medium. docs/paper.md has the measurements behind them.
@@ -31,14 +31,13 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
 N_TIMED_FILES = 6
 
 
-def seconds_per_file(settings: dict[str, Any], files: Sequence[Path]) -> float:
-    """Estimate the wall time that a `features` block takes per file on this machine.
+def seconds_per_file(extractor: Extractor, files: Sequence[Path]) -> float:
+    """Estimate the wall time that an extractor takes per file on this machine.
 
     A few evenly spaced files are timed, without the cache and after the network has loaded. The
     time is divided by the number of jobs, unless a GPU does the work. Return 0 if none of those
     files is usable.
     """
-    extractor = make_extractor(settings)
     sample = list(files)[:: max(1, len(files) // N_TIMED_FILES)][:N_TIMED_FILES]
     usable = []
     for file in sample:

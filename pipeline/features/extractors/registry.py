@@ -1,89 +1,84 @@
 """From a name in params.yaml to an extractor."""
 
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pipeline.errors import UserError, suggestion
 from pipeline.features.extractors.base import Extractor
-from pipeline.features.extractors.weights import locate_weights
-from pipeline.utils.imports import allow_imports_from, load_object
+from pipeline.features.extractors.networks.weights import locate_weights
+from pipeline.utils.imports import allow_imports_from
 
 # Classes are given by import path, so that a run imports only the extractor that it uses.
-TIMM = "pipeline.features.extractors.timm_image:TimmImage"
-TRANSFORMERS_IMAGE = "pipeline.features.extractors.transformers_image:TransformersImage"
-TRANSFORMERS_AUDIO = "pipeline.features.extractors.transformers_audio:TransformersAudio"
-OPENVINO_IMAGE = "pipeline.features.extractors.openvino_image:OpenVinoImage"
-OWN = "pipeline.features.extractors.own:OwnExtractor"
+TIMM = "pipeline.features.extractors.image.timm_image:TimmImage"
+TRANSFORMERS_IMAGE = "pipeline.features.extractors.image.transformers_image:TransformersImage"
+TRANSFORMERS_AUDIO = "pipeline.features.extractors.audio.transformers_audio:TransformersAudio"
+OPENVINO_IMAGE = "pipeline.features.extractors.image.openvino_image:OpenVinoImage"
+CUSTOM = "pipeline.features.extractors.custom:CustomExtractor"
 EXTRACTORS = {
     "resnet18": TIMM,
     "vgg16": TIMM,
     "resnet50_avgmax": TIMM,
-    "acoustic19": "pipeline.features.extractors.acoustic19:Acoustic19",
-    "logmel": "pipeline.features.extractors.logmel:LogMel",
-    "dense_sift": "pipeline.features.extractors.dense_sift:DenseSift",
+    "acoustic19": "pipeline.features.extractors.audio.acoustic19:Acoustic19",
+    "logmel": "pipeline.features.extractors.audio.logmel:LogMel",
+    "dense_sift": "pipeline.features.extractors.image.dense_sift:DenseSift",
 }
 
 
 def make_extractor(
     settings: dict[str, Any],
+    root: Path = Path(),
     *,
     allow_own_code: bool = True,
     trained_with: dict[str, Any] | None = None,
 ) -> Extractor:
     """Build the extractor of a `features` block. A model given by hub name is downloaded here.
 
+    The block's paths lead from the workspace `root`.
     `trained_with` is the identity that a saved model recorded. If the extractor's numbers have
     been corrected since, the result still computes those that the model was trained on.
     """
-    extractor = _make(settings, allow_own_code)
+    extractor = _make(settings, root, allow_own_code)
     return extractor if trained_with is None else extractor.as_trained(trained_with)
 
 
-def _make(settings: dict[str, Any], allow_own_code: bool) -> Extractor:
+def _make(settings: dict[str, Any], root: Path, allow_own_code: bool) -> Extractor:
     options = dict(settings)
     name = str(options.pop("extractor"))
     if name == "table":
         raise UserError("`table` reads a whole table, not files. Use `dsml extract` or a data set.")
-    if name in EXTRACTORS:
-        return _load_class(EXTRACTORS[name])(name, options)
-    if is_import_path(name):
+    if is_import_path(name, root):
         if not allow_own_code:
             raise UserError(
                 f"Its extractor is the code {name}. If you trust it, pass `--trust {name}`."
             )
-        return _load_class(OWN)(name, options)
-    if "/" in name or Path(name).is_dir() or options.get("weights"):
-        return _from_files(name, options.get("weights") or name, options)
-    return _load_class(TIMM)(name, options, _timm_source(name))
+        return resolve_name(CUSTOM)(name, options, root)
+    if options.get("weights"):
+        options["weights"] = _from_root(str(options["weights"]), root)
+    if name in EXTRACTORS:
+        return resolve_name(EXTRACTORS[name])(name, options)
+    if "/" in name or (root / name).is_dir() or options.get("weights"):
+        return _from_files(name, options.get("weights") or _from_root(name, root), options)
+    return resolve_name(TIMM)(name, options, _timm_source(name))
 
 
-def check_settings(settings: dict[str, Any]) -> None:
-    """Check a `features` block without downloading. Hub models are checked when they run."""
-    name = settings["extractor"]
-    if name == "table":
-        from pipeline.features.extractors.table import table_options
-
-        table_options(settings)
-    elif not is_on_hub(name):
-        make_extractor(settings)
+def is_on_hub(name: str, root: Path) -> bool:
+    is_path = name.startswith((".", "/", "~")) or (root / name).exists()
+    return name.count("/") == 1 and not is_path
 
 
-def is_on_hub(name: str) -> bool:
-    return name.count("/") == 1 and not name.startswith((".", "/", "~")) and not Path(name).exists()
-
-
-def is_import_path(name: str) -> bool:
-    if "/" in name or Path(name).is_dir():
+def is_import_path(name: str, root: Path) -> bool:
+    if name in EXTRACTORS or "/" in name or (root / name).is_dir():
         return False
-    allow_imports_from(Path.cwd())
+    allow_imports_from(root)
     top, dot, _ = name.partition(".")
     return ":" in name or bool(dot and top.isidentifier() and find_spec(top))
 
 
-def _load_class(import_path: str) -> Callable[..., Extractor]:
-    return load_object(import_path)
+def _from_root(source: str, root: Path) -> str:
+    """Make a path lead from `root`. A name on the hub stays as it is."""
+    return str(root / source) if (root / source).exists() else source
 
 
 def _from_files(name: str, source: str, options: dict[str, Any]) -> Extractor:
@@ -99,7 +94,7 @@ def _from_files(name: str, source: str, options: dict[str, Any]) -> Extractor:
         raise UserError(
             f"{name} has no preprocessor_config.json for images or audio. Choose such an encoder."
         )
-    return _load_class(kind)(name, options, source)
+    return resolve_name(kind)(name, options, source)
 
 
 def _timm_source(name: str) -> str:

@@ -12,12 +12,13 @@ from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.grid import numbered
 from pipeline.readers.tables.names import header_key
+from pipeline.readers.tables.table import Table
 
 # What `dsml export` stores beside the per-row arrays.
 _NOT_PER_ROW = ("columns", "classes_a", "classes_b")
 
 
-def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     """A column X of equally long vectors gives the columns X_0, X_1, …"""
     frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
     frame = numbered(frame.reset_index(drop=not any(frame.index.names)))
@@ -25,15 +26,14 @@ def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.D
         name: matrix for name, cells in frame.items() if (matrix := _as_matrix(cells)) is not None
     }
     if not matrices:
-        return frame
+        return Table(path, frame)
     vectors = {name: _element_names(name, matrix.shape[1]) for name, matrix in matrices.items()}
     parts = [
         pd.DataFrame(matrices[name], frame.index, vectors[name]) if name in matrices else cells
         for name, cells in frame.items()
     ]
-    frame = pd.concat(parts, axis=1)
-    frame.attrs["vectors"] = {name: len(elements) for name, elements in vectors.items()}
-    return frame
+    lengths = {name: len(elements) for name, elements in vectors.items()}
+    return Table(path, pd.concat(parts, axis=1), vectors=lengths)
 
 
 def _as_matrix(cells: pd.Series) -> np.ndarray | None:
@@ -54,12 +54,12 @@ def _element_names(name: str, width: int) -> list[str]:
     return [name] if width == 1 else [f"{name}_{place}" for place in range(width)]
 
 
-def read_npz(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_npz(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     with np.load(path, allow_pickle=False) as arrays:
-        return _from_arrays(path, dict(arrays), wanted)
+        return Table(path, _from_arrays(path, dict(arrays), wanted))
 
 
-def read_mat(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_mat(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     from scipy.io import loadmat
     from scipy.sparse import issparse
 
@@ -67,7 +67,7 @@ def read_mat(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataF
     for name, value in loadmat(path, squeeze_me=True).items():
         if not name.startswith("__"):
             arrays[name] = value.toarray() if issparse(value) else np.asarray(value)
-    return _from_arrays(path, arrays, wanted)
+    return Table(path, _from_arrays(path, arrays, wanted))
 
 
 def _is_one_row(arrays: dict[str, np.ndarray], names: list[str], wanted_keys: set[str]) -> bool:

@@ -4,16 +4,18 @@ import codecs
 import gzip
 import math
 import re
+from functools import partial
 from pathlib import Path
 
-from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer import from_bytes
 
 from pipeline.errors import UserError
-from pipeline.utils.console import warn
+from pipeline.utils.messages import warn
 
 # A table has too little prose to tell one legacy code page from another, so the only one on
 # offer is the most common: what Excel writes in western Europe and the Americas.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_LEGACY = ["cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _REMEDY = "save it as UTF-8, or set `encoding` (--encoding), such as gb18030, cp932 or cp1251."
 
@@ -46,10 +48,10 @@ def _decode_as(path: Path, raw: bytes, encoding: str) -> str:
 
 def _decode(path: Path, raw: bytes) -> str:
     # The library rejects text that is unlike prose, as tables are, unless `threshold` is off.
-    matches = from_bytes(
-        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    match = min(matches, key=_preference, default=None)
+    read = partial(from_bytes, raw, threshold=math.inf, preemptive_behaviour=False)
+    # It would also take valid UTF-8 such as 20°C for cp1252, so that is offered only afterwards.
+    match = read(cp_isolation=_WIDE if b"\0" in raw else ["utf_8"]).best()
+    match = match or read(cp_isolation=_LEGACY).best()
     if match is None:
         raise UserError(f"{path} is neither Unicode nor Windows-1252 text; {_REMEDY}")
     text = str(match)
@@ -61,9 +63,3 @@ def _decode(path: Path, raw: bytes) -> str:
             f"{word!r}. If that is wrong, {_REMEDY}"
         )
     return text
-
-
-def _preference(match: CharsetMatch) -> tuple[bool, bool]:
-    """Sort first the texts that have lines, as a table does, and among them UTF-8."""
-    text = str(match)
-    return "\0" in text or not re.search(r"[\r\n]", text), match.encoding != "utf_8"

@@ -13,7 +13,7 @@ from pipeline.errors import UserError, examples
 from pipeline.readers.tables.header import NumberedRow, find_header, given_header
 from pipeline.readers.tables.names import UNNAMED, clean
 from pipeline.readers.tables.numbers import is_number, parse_numbers
-from pipeline.utils.console import say, warn
+from pipeline.utils.messages import say, warn
 
 HEAD_ROWS = 100
 # Rows become Arrow arrays in blocks of this many cells, since Python strings take far more memory.
@@ -37,11 +37,12 @@ def to_frame(
     given_names: list[str] | None = None,
     *,
     may_have_row_names: bool = False,
-    last_takes_rest: bool = False,
+    overlong_rows: list[int] | None = None,
 ) -> pd.DataFrame:
     """Skip titles, empty rows and totals. The index holds each row's number in the file.
 
-    With `last_takes_rest`, the cells beyond the last column are words of that column.
+    If a list `overlong_rows` is given, cells beyond the last column count as words of that column,
+    and the numbers of such rows are added to the list.
     """
     cleaned = ((number, list(map(clean, cells))) for number, cells in rows)
     filled = ((number, cells) for number, cells in cleaned if any(cells))
@@ -54,14 +55,11 @@ def to_frame(
         header = find_header(path, head, wanted, may_have_row_names=may_have_row_names)
     names = [name or f"{UNNAMED}{place}" for place, name in enumerate(header.names, 1)]
     body: Iterable[NumberedRow] = chain(head[header.n_rows :], filled)
-    merged: list[int] = []
-    if last_takes_rest:
-        body = _join_extra_words(body, len(names), merged)
+    if overlong_rows is not None:
+        body = _join_extra_words(body, len(names), overlong_rows)
     frame = _from_rows(_of_equal_width(path, body, header.names), names)
     used = [bool(name) or (frame.iloc[:, i] != "").any() for i, name in enumerate(header.names)]
-    frame = _without_totals(path, frame.loc[:, used])
-    frame.attrs["rows_with_extra_words"] = merged[:3]
-    return frame
+    return _without_totals(path, frame.loc[:, used])
 
 
 def _from_rows(rows: Iterator[NumberedRow], names: list[str]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline.errors import UserError, examples
 from pipeline.readers.tables.names import has_columns, header_key
-from pipeline.utils.console import say
+from pipeline.utils.messages import say
 
 # A row's number in the file, and its cells.
 NumberedRow = tuple[int, list[str]]

@@ -1,6 +1,7 @@
 """Opening a table of any supported format."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -41,13 +42,13 @@ def read_table(
             "is text, set `delimiter` (--delimiter); otherwise a `reader` of your own can read it."
         )
     try:
-        cells = READERS.get(suffix, text.read_delimited)(path, form, wanted)
+        table = READERS.get(suffix, text.read_delimited)(path, form, wanted)
     except (UserError, MemoryError):
         raise
     except Exception as error:  # each format's library has errors of its own
         raise UserError(
             f"{path} cannot be read as {suffix or 'text'}: {error}. Save it again, or as CSV."
         ) from error
-    if cells.empty and not allow_empty:
+    if table.cells.empty and not allow_empty:
         raise UserError(f"{path} has no rows. It needs a header and a row per item.")
-    return Table(path, cells, form.decimal)
+    return replace(table, decimal=form.decimal)

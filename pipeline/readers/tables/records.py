@@ -12,24 +12,26 @@ from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.encoding import read_text
 from pipeline.readers.tables.names import clean
+from pipeline.readers.tables.table import Table
 from pipeline.readers.tables.text import lines_of
 
 Record = dict[str, Any]
 
 
-def read_json(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_json(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     """A list of objects, or an object per line; either is found under both extensions."""
     text = read_text(path, form.encoding)
     is_one_document = re.match(r"\s*(\[|\{\s*[\r\n])", text)
     if not is_one_document:
-        return _from_lines(path, text)
+        return Table(path, _from_lines(path, text))
     records = _parse(str(path), text)
     if not isinstance(records, list) or not all(isinstance(r, dict) for r in records):
         raise UserError(
             f"{path} is not a list of objects, one per row. Save it as such, or read it with a "
             "`reader` of your own."
         )
-    return _to_frame([(n, row) for n, record in enumerate(records, 1) for row in _rows(record)])
+    rows = [(n, row) for n, record in enumerate(records, 1) for row in _rows(record)]
+    return Table(path, _to_frame(rows))
 
 
 def _from_lines(path: Path, text: str) -> pd.DataFrame:

@@ -19,24 +19,20 @@ _TRUTH = {"true": "1", "false": "0"}
 
 @dataclass
 class Table:
-    """A table's cells, indexed by the row numbers that a user sees in the file.
-
-    A reader may leave these in `cells.attrs`: the `delimiter`, the `faults` of single columns,
-    the `targets` that the file declares, the lengths of the `vectors` that became columns, and a
-    workbook's columns of `typed_numbers`, which it stores as text.
-    """
+    """A table's cells, indexed by the row numbers that a user sees in the file."""
 
     path: Path
     cells: pd.DataFrame = field(repr=False)
     decimal: str | None = None
+    delimiter: str | None = None  # if the file is delimited text
+    faults: dict[str, str] = field(default_factory=dict)  # why a column cannot be used
+    targets: list[str] = field(default_factory=list)  # the columns that the file calls labels
+    vectors: dict[str, int] = field(default_factory=dict)  # the length of each that became columns
+    typed_numbers: list[str] = field(default_factory=list)  # which a workbook stores as text
 
     @property
     def columns(self) -> list[str]:
         return list(self.cells.columns)
-
-    @property
-    def targets(self) -> list[str]:
-        return self.cells.attrs.get("targets", [])
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
@@ -54,7 +50,7 @@ class Table:
         matches = [column for column in alike if column == name] or alike
         if not matches:
             hint = suggestion(name, self.columns)
-            if len(self.columns) == 1 and "delimiter" in self.cells.attrs:
+            if len(self.columns) == 1 and self.delimiter:
                 hint += " If that is several columns, set `delimiter` (--delimiter)."
             raise UserError(f"{self.path} has no column {name!r}. {hint}")
         if len(matches) > 1:
@@ -63,7 +59,7 @@ class Table:
 
     def find_all(self, name: str) -> list[str]:
         """As `find`, but the name of a column of vectors gives all its elements."""
-        for vector, length in self.cells.attrs.get("vectors", {}).items():
+        for vector, length in self.vectors.items():
             if header_key(vector) == header_key(name) and length > 1:
                 return [f"{vector}_{place}" for place in range(length)]
         return [self.find(name)]
@@ -81,9 +77,8 @@ class Table:
 
         A fault in a column that nobody uses, such as a formula with no result, does no harm.
         """
-        faults = self.cells.attrs.get("faults", {})
-        for name in names if faults else ():
-            if fault := faults.get(self.find(name)):
+        for name in names if self.faults else ():
+            if fault := self.faults.get(self.find(name)):
                 raise UserError(f"{self.path}: {fault}")
 
     def texts(self, names: Sequence[str]) -> pd.DataFrame:
@@ -122,8 +117,7 @@ class Table:
         texts = {n: self._numeric_text(n) for n in names if not self._has_numeric_type(n)}
         written = {name: cells[~self._is_stored_number(cells)] for name, cells in texts.items()}
         # Countries that separate cells with semicolons often mark thousands with a point.
-        attrs = self.cells.attrs
-        doubt_points = attrs.get("delimiter") == ";" or any(map(self._is_typed, texts.values()))
+        doubt_points = self.delimiter == ";" or any(map(self._is_typed, texts.values()))
         return decimal_mark(self.path, written, ".," if doubt_points else ",")
 
     def floats(self, name: str, decimal: str) -> np.ndarray:
@@ -145,15 +139,14 @@ class Table:
         return bool(is_number(cells[cells != ""]).mean() > 0.5)
 
     def _is_typed(self, cells: pd.Series) -> bool:
-        typed = self.cells.attrs.get("typed_numbers", [])
-        return header_key(str(cells.name)) in map(header_key, typed)
+        return header_key(str(cells.name)) in map(header_key, self.typed_numbers)
 
     def _is_stored_number(self, cells: pd.Series) -> np.ndarray:
         """Which cells a workbook or JSON file stored as numbers, not as text.
 
         The reader wrote those with a decimal point, whatever mark the text cells use.
         """
-        if "delimiter" in self.cells.attrs or self._is_typed(cells):
+        if self.delimiter or self._is_typed(cells):
             return np.zeros(len(cells), dtype=bool)
         return cells.str.fullmatch(r"-?\d+\.(0|\d*[1-9])(e[+-]?\d+)?").to_numpy(bool)
 

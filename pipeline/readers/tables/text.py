@@ -7,15 +7,14 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
-import pandas as pd
-
 from pipeline.errors import UserError
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.encoding import read_text
 from pipeline.readers.tables.grid import HEAD_ROWS, to_frame
 from pipeline.readers.tables.header import NumberedRow
 from pipeline.readers.tables.names import has_columns, unescaped
-from pipeline.utils.console import warn
+from pipeline.readers.tables.table import Table
+from pipeline.utils.messages import warn
 
 # On a tie the earlier one wins, because commas also occur in numbers and in prose.
 DELIMITERS = "\t;|,"
@@ -32,7 +31,7 @@ def lines_of(text: str) -> Iterator[str]:
     return (match.group() for match in re.finditer(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+", text))
 
 
-def read_delimited(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_delimited(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     csv.field_size_limit(MAX_CELL_LENGTH)
     text = read_text(path, form.encoding)
     delimiter = form.delimiter
@@ -44,18 +43,19 @@ def read_delimited(path: Path, form: TableFormat, wanted: Collection[str]) -> pd
     rows = _words(text) if spaced else _cells(path, text, delimiter, _usual_count(head, delimiter))
     if re.search(r"'[-+=@\t\r]", text):
         rows = ((number, list(map(unescaped, cells))) for number, cells in rows)
+    overlong: list[int] = []
     frame = to_frame(
         path,
         rows,
         wanted,
         form.header,
         may_have_row_names=spaced or [line[0] for line in head[:2]] == ['"', '"'],
-        last_takes_rest=spaced,
+        overlong_rows=overlong if spaced else None,
     )
-    frame.attrs["delimiter"] = delimiter
-    if (extra := frame.attrs["rows_with_extra_words"]) and len(frame.columns) > 2:
-        _point_out_extra_words(path, frame, extra[0], confirmed=bool(form.delimiter))
-    return frame
+    table = Table(path, frame, delimiter=delimiter)
+    if overlong and len(frame.columns) > 2:
+        _point_out_extra_words(table, overlong[0], confirmed=bool(form.delimiter))
+    return table
 
 
 def _choose_delimiter(head: list[str], wanted: Collection[str], names: list[str] | None) -> str:
@@ -153,15 +153,15 @@ def _is_whole_row(lines: list[str], place: int, n_tabs: int) -> bool:
     return following is None or following.count("\t") >= n_tabs
 
 
-def _point_out_extra_words(path: Path, frame: pd.DataFrame, row: int, *, confirmed: bool) -> None:
+def _point_out_extra_words(table: Table, row: int, *, confirmed: bool) -> None:
     """Report a row with more words than columns, since any of its values may hold the space."""
-    last = frame.columns[-1]
+    frame, last = table.cells, table.columns[-1]
     found = f"row {row} has more words than the table has columns"
     if row in frame.index:
         found += f", which leaves {frame[last].loc[row]!r} for {last}"
     remedy = "If an earlier value has a space in it, put that value in quotes."
     if not confirmed:
-        frame.attrs["faults"] = {
+        table.faults = {
             last: f"{found}. {remedy} If not, confirm with `delimiter: ' '` (--delimiter space)."
         }
-    warn(f"{path}: {found}. {remedy}")
+    warn(f"{table.path}: {found}. {remedy}")

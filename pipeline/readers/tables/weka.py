@@ -11,7 +11,8 @@ import pandas as pd
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.encoding import read_text
 from pipeline.readers.tables.grid import numbered
-from pipeline.utils.console import warn
+from pipeline.readers.tables.table import Table
+from pipeline.utils.messages import warn
 
 # The name under which a labels block can ask for the rows' weights.
 WEIGHT_COLUMN = "instance_weight"
@@ -23,7 +24,7 @@ _WEIGHT = re.compile(r",\s*\{\s*([\d.eE+-]+)\s*\}$")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     names: list[str] = []
     weights: list[str | None] = []
     lines = StringIO(read_text(path, form.encoding), newline=None)
@@ -34,10 +35,9 @@ def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.Data
     elif any(weights):
         warn(f"{path}: its rows have weights. To train with them, set `weight: {WEIGHT_COLUMN}`.")
     # MEKA's `-C 2` says that the first two attributes are the targets, and `-C -2` the last two.
-    if count := re.search(r"(?<![^\s:])-C\s+(-?\d+)", content["relation"]):
-        n_targets = int(count[1])
-        frame.attrs["targets"] = names[:n_targets] if n_targets >= 0 else names[n_targets:]
-    return frame
+    count = re.search(r"(?<![^\s:])-C\s+(-?\d+)", content["relation"])
+    n_targets = int(count[1]) if count else 0
+    return Table(path, frame, targets=names[:n_targets] if n_targets >= 0 else names[n_targets:])
 
 
 def _simplified(lines: Iterator[str], names: list[str], weights: list[str | None]) -> Iterator[str]:

@@ -14,12 +14,13 @@ from pipeline.errors import UserError, suggestion
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.grid import HEAD_ROWS, to_frame
 from pipeline.readers.tables.names import has_columns
-from pipeline.utils.console import warn
+from pipeline.readers.tables.table import Table
+from pipeline.utils.messages import warn
 
 Rows = list[list[str]]
 
 
-def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.DataFrame:
+def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     with path.open("rb") as file:  # so that the content, not the extension, decides the format
         book = CalamineWorkbook.from_filelike(file)
     sheets = {
@@ -36,9 +37,8 @@ def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> pd.
         uncomputed = _add_formats_and_formulas(path, name, rows)
     _fill_merged_cells(rows, sheets[name])
     frame = to_frame(path, enumerate(rows, 1), wanted, form.header)
-    frame.attrs["faults"] = _formula_faults(frame, uncomputed)
-    frame.attrs["typed_numbers"] = _columns_of_typed_numbers(frame, sheets[name])
-    return frame
+    typed = _columns_of_typed_numbers(frame, sheets[name])
+    return Table(path, frame, faults=_formula_faults(frame, uncomputed), typed_numbers=typed)
 
 
 def _rows(sheet: CalamineSheet, limit: int | None = None) -> Rows:

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score, precision_recall_
 from pipeline import UserError, load_dataset, load_model, load_out_of_fold
 from pipeline.evaluation.scores import class_scores
 from pipeline.formats.folds import Folds
-from pipeline.workspace import layout
+from pipeline.workspace.layout import Layout
 from tests.support import blobs, metrics, prepare, run_stages, table_block, write_params
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -28,12 +28,13 @@ def prepared(frame, methods=KERNEL, folds=3, **labels):
     block = table_block(labels={"a": "kind", "b": "side", **labels})
     write_params({"rows": block}, methods, evaluation={"folds": folds})
     prepare("rows")
-    return Folds.read(layout.folds("rows")).fold
+    return Folds.read(Layout(Path()).folds("rows")).fold
 
 
 def findings():
     return {
-        f["kind"]: f["message"] for f in json.loads(layout.audit("rows").read_text())["findings"]
+        f["kind"]: f["message"]
+        for f in json.loads(Layout(Path()).audit("rows").read_text())["findings"]
     }
 
 
@@ -83,7 +84,7 @@ def test_with_a_fixed_split_every_item_has_probabilities_but_only_training_sets_
     prepared(rows().assign(part=["train"] * 200 + ["test"] * 100), split="part")
     run_stages("train rows")
     assert load_out_of_fold("rows").rows.tolist() == list(range(300))
-    assert load_model(layout.model("rows"))._acceptance.n_accepted[-1] == 200
+    assert load_model(Layout(Path()).model("rows"))._acceptance.n_accepted[-1] == 200
 
 
 def test_each_measure_counts_the_items_that_have_its_labels():

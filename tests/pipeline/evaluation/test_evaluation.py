@@ -8,10 +8,11 @@ from scipy.stats import ttest_rel
 
 from pipeline import load_dataset
 from pipeline.errors import UserError
+from pipeline.evaluation.crossval import predict_rows
 from pipeline.evaluation.scores import accuracies, paired_difference
 from pipeline.formats.folds import Folds
 from pipeline.models.fitting import fit_method
-from pipeline.workspace import layout
+from pipeline.workspace.layout import Layout
 from tests.support import blobs, metrics, prepare, run_stages, table_block, write_params
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -30,8 +31,8 @@ def audited(frame, methods=None, **block):
         studies={"rows": {"adjustment": [1.2], "model_reuse": [1.2]}},
     )
     prepare("rows")
-    findings = json.loads(layout.audit("rows").read_text())["findings"]
-    return Folds.read(layout.folds("rows")), {
+    findings = json.loads(Layout(Path()).audit("rows").read_text())["findings"]
+    return Folds.read(Layout(Path()).folds("rows")), {
         finding["kind"]: finding["message"] for finding in findings
     }
 
@@ -94,10 +95,10 @@ def test_imputation_and_scaling_see_only_the_training_rows():
     folds, _ = audited(frame, features={"extractor": "table", "missing": "impute"})
     train, test = folds.split(0)
     data = load_dataset("rows")
-    fitted = fit_method(data, train, folds.unit, {"method": "mlknn", "scaling": "standard"}, 0)
+    fitted = fit_method(data, train, folds.group, {"method": "mlknn", "scaling": "standard"}, 0)
     assert fitted.scaler.fill[0] == pytest.approx(frame["f0"][train].median())
     assert fitted.scaler.offset[1] == pytest.approx(frame["f1"][train].mean())
-    assert fitted.predict(data.rows(test)).labels.shape == (len(test), 2)
+    assert predict_rows(fitted, data, test).labels.shape == (len(test), 2)
 
 
 def test_the_joint_model_gets_the_groups(monkeypatch):
@@ -108,7 +109,7 @@ def test_the_joint_model_gets_the_groups(monkeypatch):
     monkeypatch.setattr(
         "dsml.JointClassifier.fit", lambda self, X, y, groups: received.append(groups)
     )
-    fit_method(load_dataset("rows"), folds.split(0)[0], folds.unit, {"method": "joint"}, 0)
+    fit_method(load_dataset("rows"), folds.split(0)[0], folds.group, {"method": "joint"}, 0)
     assert set(np.unique(received[0], return_counts=True)[1]) == {8}
 
 

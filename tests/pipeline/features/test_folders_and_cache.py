@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pipeline import FeatureExtractor, UserError
 from pipeline.features.cache import cache_root
-from pipeline.features.extractors.acoustic_measures import COLUMNS
+from pipeline.features.extractors.audio.acoustic_measures import COLUMNS
 from pipeline.formats.features import read_features
 from pipeline.utils.files import file_sha256
 from tests.support import dsml, snapshot, tone, write_clip, write_clips
@@ -195,3 +196,11 @@ def test_an_extractor_is_a_transformer_over_paths(clips):
     assert frame.shape == (2, 19) and "meanfun" in frame
     with pytest.raises(UserError, match=r"absent\.wav: cannot be opened"):
         pipeline.predict([paths[0], "absent.wav"])
+
+
+def test_a_fitted_transformer_names_its_columns(here):
+    files = sorted(write_clips(here / "clips", 1).iterdir())
+    names = FeatureExtractor("logmel", {"bands": 2, "slices": 1}).fit(files).get_feature_names_out()
+    assert names.tolist() == [f"{s}_slice0_band{band}" for s in ("mean", "std") for band in (0, 1)]
+    with pytest.raises(NotFittedError):
+        FeatureExtractor("logmel").get_feature_names_out()

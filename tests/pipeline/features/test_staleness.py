@@ -9,7 +9,7 @@ import pytest
 
 from pipeline import FeatureExtractor, UserError
 from pipeline.features.cache import cache_root, extractor_key
-from pipeline.features.extractors.logmel import LogMel
+from pipeline.features.extractors.audio.logmel import LogMel
 from pipeline.features.extractors.registry import make_extractor
 from tests.support import shell, tone, write_clip
 
@@ -46,12 +46,12 @@ def test_a_file_that_is_overwritten_after_hashing_is_cached_under_its_new_hash(h
     np.testing.assert_array_equal(FeatureExtractor("logmel").transform([first, copy]), rows)
 
 
-def test_rows_of_code_that_was_edited_after_its_import_are_not_cached(clip, capsys):
+def test_rows_of_code_that_was_edited_after_its_import_are_not_cached(clip, printed):
     Path("edited.py").write_text(SCALED.format(1))
     assert value("edited:size", clip) == 1
     Path("edited.py").write_text(SCALED.format(2))
     assert value("edited:size", clip) == 1
-    assert "edited.py changed after" in capsys.readouterr().err
+    assert "edited.py changed after" in printed.readouterr().err
     assert in_a_new_process("edited:size") == 2
     importlib.reload(sys.modules["edited"])
     Path("edited.py").write_text(SCALED.format(1))

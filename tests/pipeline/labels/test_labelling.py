@@ -81,14 +81,14 @@ def test_every_loss_is_counted_and_the_rest_keep_their_labels():
         label(*arguments, max_lost=0.2)
 
 
-def test_spaces_are_trimmed_and_case_is_pointed_out(capsys):
+def test_spaces_are_trimmed_and_case_is_pointed_out(printed):
     result = label(
         ["1.wav", "2.wav", "3.wav"],
         TABLE,
         "file_name,kind,side\n1.wav,Audi,p\n2.wav,audi ,q\n3.wav, Audi,q\n",
     )
     assert result.class_names[0] == ["Audi", "audi"]
-    assert "'Audi', 'audi' differ only in case" in capsys.readouterr().err
+    assert "'Audi', 'audi' differ only in case" in printed.readouterr().err
 
 
 def test_renames_and_filters_take_labels_as_typed():
@@ -215,7 +215,7 @@ def test_an_empty_label_that_keep_excludes_is_no_loss():
         label(FOUR, TABLE, max_lost=0)
 
 
-def test_corrections_change_and_add_labels(capsys):
+def test_corrections_change_and_add_labels(printed):
     Path("fix.csv").write_text(
         "id,a,b\n1.wav,,p\n1.wav,,q\n2.wav,y,\n./new.wav,ex,p\ngone.wav,ex,p\n"
     )
@@ -227,7 +227,7 @@ def test_corrections_change_and_add_labels(capsys):
         "3.wav": ("y", "Not sure"),
         "new.wav": ("ex", "p"),
     }
-    assert "'gone.wav' are not items" in capsys.readouterr().err
+    assert "'gone.wav' are not items" in printed.readouterr().err
     assert Path("labels.csv").read_text() == GAPS
     Path("fix.csv").write_text("id,a,b\n")
     assert pairs(label(FOUR, rules))["1.wav"] == ("ex", "p")
@@ -263,13 +263,13 @@ def test_a_set_given_as_one_hot_columns():
             label(FOUR, rules, f"{table}4.wav,{row},p\n")
 
 
-def test_a_correction_needs_the_whole_path(capsys):
+def test_a_correction_needs_the_whole_path(printed):
     Path("fix.csv").write_text("id,a,b\ninbox/x/p/1.wav,y,\n1.wav,y,\nx\\q\\2.wav,'=z,\n")
     result = label(
         ["x/p/1.wav", "x/q/2.wav"], "pattern: '{a}/{b}/*', a: a, b: b, corrections: fix.csv"
     )
     assert result.frame["a"].tolist() == ["x", "=z"]
-    assert "'=z' is a new a" in capsys.readouterr().err
+    assert "'=z' is a new a" in printed.readouterr().err
 
 
 def test_weights_are_numbers_of_zero_or_more():
@@ -280,6 +280,6 @@ def test_weights_are_numbers_of_zero_or_more():
 
 
 @pytest.mark.parametrize("other", ["big van.", "ｂｉｇ van", "big_van"])
-def test_lookalike_classes_are_pointed_out(other, capsys):
+def test_lookalike_classes_are_pointed_out(other, printed):
     label(["big van/p", f"{other}/q"], "pattern: '{a}/{b}', a: a, b: b")
-    assert "differ only in" in capsys.readouterr().err
+    assert "differ only in" in printed.readouterr().err

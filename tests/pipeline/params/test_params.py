@@ -3,15 +3,15 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.commands.options import parse_options
 from pipeline.errors import UserError
 from pipeline.models.registry import make_estimator, scaling_of
-from pipeline.params.load import load_params
 from pipeline.workspace.create import COPIED, TEMPLATE
-from pipeline.workspace.options import parse_options
 from tests.support import (
     REPOSITORY,
     clips_block,
     dsml,
+    load_params,
     run_stages,
     shell,
     snapshot,

@@ -10,7 +10,7 @@ import scipy.io
 import xlwt
 
 from pipeline.errors import UserError
-from pipeline.features.extractors.table import read_table_features
+from pipeline.features.tables import read_table_features
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.read import read_table
 
@@ -126,7 +126,7 @@ def test_a_formula_without_its_result_is_an_error_where_it_is_used(tmp_path):
     assert read_table_features(tmp_path / "t.xlsx", {"drop": ["kind"]}, []).columns == ["x"]
 
 
-def test_arff_integers_dates_and_weights(read, capsys):
+def test_arff_integers_dates_and_weights(read, printed):
     content = (
         "@relation t\n@attribute n INTEGER\n@attribute 'the day' date \"yyyy-MM-dd\"\n"
         "@attribute kind{hat,shoe}\n@data\n% a note\n2.5,2024-01-02,hat,{3}\n4,2024-01-03,shoe\n"
@@ -136,7 +136,7 @@ def test_arff_integers_dates_and_weights(read, capsys):
         ["2.5", "2024-01-02", "hat"],
         ["4", "2024-01-03", "shoe"],
     ]
-    assert "weight: instance_weight" in capsys.readouterr().err
+    assert "weight: instance_weight" in printed.readouterr().err
     assert read(content, "t.arff", ["instance_weight"]).text("instance_weight").tolist() == [
         "3",
         "1",

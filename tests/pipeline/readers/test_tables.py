@@ -9,11 +9,10 @@ import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 
 from pipeline.errors import UserError
-from pipeline.features.extractors.table import read_table_features
+from pipeline.features.tables import read_table_features
 from pipeline.params.labels import TableFormat
 from pipeline.readers.tables.read import read_table
 
@@ -117,10 +116,10 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
     ("label", "encoding"),
     [("柳公权", "gbk"), ("楷", "gbk"), ("Лада", "cp1251"), ("Citroën", "mac_roman")],
 )
-def test_a_legacy_encoding_is_pointed_out_and_can_be_named(tmp_path, capsys, label, encoding):
+def test_a_legacy_encoding_is_pointed_out_and_can_be_named(tmp_path, printed, label, encoding):
     content = f"a,b\n{label},x\n".encode(encoding)
     table_of(tmp_path, content)
-    notice = capsys.readouterr().err
+    notice = printed.readouterr().err
     assert "cp1252" in notice and "`encoding`" in notice
     assert repr(label.encode(encoding).decode("cp1252")) in notice
     assert table_of(tmp_path, content, encoding=encoding).text("a").tolist() == [label]
@@ -162,7 +161,7 @@ def test_decimal_settles_an_ambiguous_comma(tmp_path):
     assert values == [1.234, 1234]
 
 
-def test_features_are_the_numeric_columns_that_have_no_other_role(tmp_path, capsys):
+def test_features_are_the_numeric_columns_that_have_no_other_role(tmp_path, printed):
     (tmp_path / "t.csv").write_text(
         ",x,note,Year,weight,flag\n0,1.5,hello,2001,3,TRUE\n1,,there,2002,4,false\n"
     )
@@ -170,7 +169,7 @@ def test_features_are_the_numeric_columns_that_have_no_other_role(tmp_path, caps
     found = read_table_features(tmp_path / "t.csv", settings, ["year"])
     assert (found.ids, found.columns) == (["1", "2"], ["x", "flag"])
     np.testing.assert_array_equal(found.values, [[1.5, 1], [np.nan, 0]])
-    assert "'note'" in capsys.readouterr().err
+    assert "'note'" in printed.readouterr().err
 
 
 def test_a_pickled_array_is_not_loaded(tmp_path):
@@ -235,9 +234,9 @@ def test_a_workbooks_true_numbers_ignore_the_mark_of_its_text(tmp_path, decimal)
     assert table.numbers(["x"], "").ravel().tolist() == [1.234, 0.5, 2.5, 1300.5]
 
 
-def test_a_short_row_is_pointed_out(tmp_path, capsys):
+def test_a_short_row_is_pointed_out(tmp_path, printed):
     assert table_of(tmp_path, "a,b,c\n1,2,3\n4,5\n").text("c").tolist() == ["3", ""]
-    assert "row(s) '3' have fewer cells" in capsys.readouterr().err
+    assert "row(s) '3' have fewer cells" in printed.readouterr().err
 
 
 def test_row_numbers_are_no_features(tmp_path):
@@ -256,7 +255,7 @@ def test_arff_with_carriage_returns(tmp_path):
     assert_clean(table_of(tmp_path, content, "t.arff"))
 
 
-def test_a_feature_that_counts_the_rows_is_named(tmp_path, capsys):
+def test_a_feature_that_counts_the_rows_is_named(tmp_path, printed):
     table_of(tmp_path, "No,f\n" + "".join(f"{row + 5},{row % 3}\n" for row in range(20)))
     read_table_features(tmp_path / "t.csv", {}, [])
-    assert "'No' count the rows" in capsys.readouterr().err
+    assert "'No' count the rows" in printed.readouterr().err

@@ -302,12 +302,12 @@ def test_a_redirect_names_the_file_and_the_mirror_keeps_that_name(server, here, 
     assert (fetch(server, name="12"), server.n_requests) == (digest, 0)
 
 
-def test_the_client_names_itself_and_waits_as_long_as_it_is_asked(server, monkeypatch, capsys):
+def test_the_client_names_itself_and_waits_as_long_as_it_is_asked(server, monkeypatch, printed):
     waits = []
     monkeypatch.setattr("urllib3.util.retry.time.sleep", waits.append)
     fetch(server, (429, b"", 0, "Retry-After: 7"), whole(tarball()))
     assert waits == [7]
-    assert "trying again in 7 s" in capsys.readouterr().err
+    assert "trying again in 7 s" in printed.readouterr().err
     assert server.asked[0]["User-Agent"].startswith("dsml")
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError, load_dataset, load_out_of_fold
-from pipeline.features.extractors.acoustic19 import Acoustic19
-from pipeline.workspace import layout
+from pipeline.features.extractors.audio.acoustic19 import Acoustic19
+from pipeline.workspace.layout import Layout
 from pipeline.workspace.stage_code import STAGE_FOLDERS
 from tests.support import (
     clips_block,
@@ -28,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 def plan(name):
     run_stages("link", "plan")
-    return (layout.PLAN / f"{name}.json").read_bytes()
+    return (Layout(Path()).plan / f"{name}.json").read_bytes()
 
 
 def label_table(clips, low="low"):
@@ -123,7 +123,7 @@ def test_depends_is_watched_even_for_new_files_in_a_folder(here, stage):
     before = plan(stage)
     Path("extra/new.txt").write_text("1")
     run_stages("link")
-    assert not layout.PLAN.exists()
+    assert not Layout(Path()).plan.exists()
     assert plan(stage) != before
 
 

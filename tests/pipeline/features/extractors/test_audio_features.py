@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from pipeline import FeatureExtractor
-from pipeline.features.extractors.acoustic_measures import COLUMNS, measure
-from pipeline.features.extractors.low_spectrum import low_spectrum
+from pipeline.features.extractors.audio.acoustic_measures import COLUMNS, measure
+from pipeline.features.extractors.audio.low_spectrum import low_spectrum
 from tests.support import dsml, tone, write_clip
 
 

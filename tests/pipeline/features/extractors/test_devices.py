@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from pipeline.features.extractors.devices import call_on
+from pipeline.features.extractors.networks.devices import call_on
 
 
 def test_a_gpu_is_called_from_one_thread():

@@ -13,8 +13,8 @@ import transformers
 from PIL import Image
 
 from pipeline import FeatureExtractor, UserError
+from pipeline.features.extractors.networks.weights import locate_weights
 from pipeline.features.extractors.registry import make_extractor
-from pipeline.features.extractors.weights import locate_weights
 from tests.support import dsml, picture, tone, write_clip, write_pictures
 
 

@@ -124,3 +124,9 @@ def test_weights_that_are_not_on_the_hub_come_from_timms_url(here, monkeypatch):
 
 def test_all_layers_have_their_own_identity_and_the_default_keeps_its_own():
     save("test_efficientnet")
+    default, last, every = (
+        make_extractor({"extractor": "./model", **options}).identity()
+        for options in ({}, {"layers": "last"}, {"layers": "all"})
+    )
+    assert default == last and "layers" not in default
+    assert every == default | {"layers": "all"}

@@ -11,7 +11,7 @@ import transformers
 from PIL import Image
 
 from pipeline import FeatureExtractor, UserError
-from pipeline.features.extractors import neural
+from pipeline.features.extractors.networks import neural
 from pipeline.features.extractors.registry import make_extractor
 from tests.support import picture, tone, write_clip
 from tests.tiny_encoders import IMAGE, save_encoder
@@ -205,7 +205,7 @@ def test_unpadded_whisper_equals_a_whisper_built_for_that_length():
 
 
 @pytest.mark.parametrize(("family", "seconds", "n_windows"), [("ast", 2.4, 3), ("whisper", 3.2, 2)])
-def test_a_long_recording_is_pooled_over_all_its_windows(family, seconds, n_windows, capsys):
+def test_a_long_recording_is_pooled_over_all_its_windows(family, seconds, n_windows, printed):
     model, front_end = save_encoder(family, "model")
     file, samples = clip(seconds)
     windows = [library_frames(family, model, front_end, w) for w in np.split(samples, n_windows)]
@@ -213,9 +213,9 @@ def test_a_long_recording_is_pooled_over_all_its_windows(family, seconds, n_wind
     assert_close(row(file), [torch.stack(states).mean((0, 1))])
     if family == "ast":
         assert_close(row(file, layers="all"), [p for s in states for p in mean_and_std(s)])
-    assert "longer than" not in capsys.readouterr().err
+    assert "longer than" not in printed.readouterr().err
     row(file, max_seconds=1)
-    assert "longer than" in capsys.readouterr().err
+    assert "longer than" in printed.readouterr().err
 
 
 def test_clap_equals_its_library_and_leaves_out_the_padding():

@@ -1,0 +1,1 @@
+"""`dsml add`, with all guessing of layouts."""

@@ -1,0 +1,128 @@
+"""`dsml add`: propose a data set's block, try it out, and write it into params.yaml."""
+
+from pathlib import Path
+from typing import Any
+
+from pipeline.commands.add.copy_data import INPUTS, copy_under_dvc, plan_copy
+from pipeline.commands.add.propose import Proposal
+from pipeline.commands.add.propose_rules import Classes, add_rules
+from pipeline.commands.add.request import AddRequest, comma_separated
+from pipeline.commands.check import check_files, label_dataset, show_classes
+from pipeline.errors import UserError
+from pipeline.features.extractors.best import BEST, seconds_per_file
+from pipeline.features.extractors.registry import make_extractor
+from pipeline.features.items import items_of
+from pipeline.labels.build import classes_before_filters
+from pipeline.params.edit import to_yaml, with_entry
+from pipeline.params.load import parse_params, read_params_text
+from pipeline.params.schema import Dataset, check_name
+from pipeline.utils.files import is_within
+from pipeline.utils.messages import muted, say, show, warn
+from pipeline.workspace.folder import WorkspaceFolder, write_params_text
+from pipeline.workspace.validate import validate
+
+
+def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, Any]:
+    """Return the block."""
+    root, name = workspace.root, request.name
+    text = read_params_text(root)
+    _check_request(request, text)
+    proposal = Proposal(request, root)
+    features = proposal.features | (
+        BEST[proposal.medium] if request.best and proposal.medium else {}
+    )
+    block: dict[str, Any] = {
+        "path": _written_path(request.path, root),
+        "features": features | request.options,
+        "labels": proposal.labels,
+        **request.given("max_lost"),
+    }
+
+    def dataset() -> Dataset:
+        return parse_params(with_entry(text, "datasets", name, block), root).dataset(name)
+
+    def classes() -> Classes:
+        with muted():  # the warnings come below, once all rules apply
+            return classes_before_filters(dataset(), items_of(dataset()).ids())
+
+    if not proposal.medium:
+        request = _drop_features(request, proposal, block["features"])
+    params = parse_params(with_entry(text, "datasets", name, block), root)
+    validate(workspace.paths, params)
+    check_files(request.path)
+    add_rules(request, block["labels"], classes)
+    show_classes(name, label_dataset(dataset()), params.evaluation.folds)
+    if request.copy_data:
+        block, files = plan_copy(root, name, block)
+    show("\n" + to_yaml({name: block}))
+    if not request.dry_run:
+        if request.copy_data:
+            copy_under_dvc(root, name, files)
+            say(
+                f"Copied {len(files):,} file(s) to {INPUTS / name}, under DVC. To share them, "
+                "commit the workspace and run `dvc push`."
+            )
+        write_params_text(root, with_entry(text, "datasets", name, block))
+        say("Added this to params.yaml. Edit it there if need be, then run `dvc repro`.")
+    if request.best:
+        media = [request.path / item for item in proposal.items]
+        _say_extraction_time(block["features"], root, media)
+    elif proposal.medium and not request.extractor:
+        say(
+            f"--best would use {BEST[proposal.medium]['extractor']}, which is slower and usually "
+            f"far more accurate. `dsml compare {name}` measures that on your data."
+        )
+    return block
+
+
+def _check_request(request: AddRequest, params_text: str) -> None:
+    try:
+        check_name(request.name)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if request.name in parse_params(params_text).datasets:
+        raise UserError(
+            f"params.yaml has a data set {request.name!r} already. Edit it, or choose another name."
+        )
+    if not request.path.exists():
+        raise UserError(f"{request.path} does not exist. Check the path.")
+    if request.best and request.extractor:
+        raise UserError("--best chooses the extractor. Give either --best or --extractor.")
+    if request.key and not request.join:
+        raise UserError("--key names the column of a --join. Give that table too.")
+
+
+def _written_path(path: Path, root: Path) -> str:
+    """Relative inside the workspace; otherwise absolute, since experiments run in other folders."""
+    if is_within(path, root):
+        return str(path.resolve().relative_to(root.resolve()))
+    return str(path.resolve() if ".." in path.parts else path)
+
+
+def _drop_features(request: AddRequest, proposal: Proposal, features: dict[str, Any]) -> AddRequest:
+    """Take the --drop flags that name columns; those that are left name labels."""
+    labels = []
+    for text in request.drop:
+        names = [text] if proposal.has_column(text) else comma_separated(text)
+        if all(map(proposal.has_column, names)):
+            features["drop"] = [*features.get("drop", []), *names]
+        else:
+            labels.append(text)
+    return request.model_copy(update={"drop": labels})
+
+
+def _say_extraction_time(settings: dict[str, Any], root: Path, files: list[Path]) -> None:
+    say(f"Timing {settings['extractor']} on a few files; the first use downloads it.")
+    try:
+        seconds = seconds_per_file(make_extractor(settings, root), files) * len(files)
+    except UserError as error:
+        warn(f"the extractor could not be timed, and `dvc repro` will fail the same way: {error}")
+        return
+    if not seconds:
+        warn("none of the files that were tried can be decoded, so the time is unknown.")
+        return
+    if seconds < 90:
+        duration = f"{max(seconds, 1):.0f} s"
+    else:
+        duration = f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    say(f"Extracting the {len(files):,} files will take about {duration} on this machine.")

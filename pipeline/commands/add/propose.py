@@ -1,0 +1,277 @@
+"""The `features` and `labels` blocks that `dsml add` proposes for a folder or a table."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pipeline.commands.add.guess_paths import guess_pattern
+from pipeline.commands.add.guess_tables import (
+    choose_two,
+    file_column,
+    find_label_tables,
+    kaldi_columns,
+    label_like_columns,
+    other_tables,
+    read_or_name_columns,
+    split_column,
+)
+from pipeline.commands.add.request import AddRequest, comma_separated
+from pipeline.errors import UserError, suggestion
+from pipeline.features.matching import FileMatcher
+from pipeline.params.labels import IN_WORKSPACE, TEST_NAMES, TRAIN_NAMES, TableFormat, find_tables
+from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, with_suffix
+from pipeline.readers.tables.names import header_key
+from pipeline.readers.tables.read import read_table
+from pipeline.readers.tables.table import Table
+from pipeline.utils.files import is_within, list_files
+from pipeline.utils.messages import muted
+from pipeline.utils.patterns import PathPattern
+
+MEDIA = {"image": IMAGE_SUFFIXES, "audio": AUDIO_SUFFIXES}
+DEFAULT_EXTRACTORS = {"image": "resnet18", "audio": "logmel"}
+
+
+class Proposal:
+    """Builds the two blocks from one source of columns after another.
+
+    The sources are those of `labels.columns`, in its order: the feature table, the paths, the
+    tables with a row per file, and the joins. The rules of the two sets are added later.
+    """
+
+    def __init__(self, request: AddRequest, root: Path) -> None:
+        self.request, self.root = request, root
+        self.folder = request.path if request.path.is_dir() else request.path.parent
+        self.features: dict[str, Any] = {}
+        self.labels: dict[str, Any] = {}
+        self.medium: str | None = None  # None for a table of features
+        self.items: list[str] = []
+        self._values: dict[str, Table | list[str]] = {}  # by column, where to find its values
+        self._likely: list[str] = []  # the columns that look like labels
+        self._joins: list[dict[str, Any]] = []
+        self._split = request.split
+        self._form = request.table_format()
+        self._named = [name for text in (request.a, request.b) if text for name in _names(text)]
+
+        if request.path.is_dir():
+            self._add_folder()
+        else:
+            self._add_feature_table()
+        if len(request.key) not in (0, 1, len(request.join)):
+            raise UserError("Give one --key for all joins, or one for each --join.")
+        keys = request.key if len(request.key) > 1 else (request.key or [""]) * len(request.join)
+        has_table = "table" in self.labels or not self.medium
+        for name, key in zip(request.join, keys, strict=True):
+            self._add_join(name, key, TableFormat() if has_table else self._form)
+        self._choose_sets()
+
+    def _add_feature_table(self) -> None:
+        request = self.request
+        for flag in ("table", "file_column", "pattern", "regex", "best"):
+            if getattr(request, flag):
+                raise UserError(
+                    f"--{flag.replace('_', '-')} is for a folder of images or audio, but "
+                    f"{request.path} is a file. Leave it out; a second table can be a --join."
+                )
+        with muted():  # the warnings come when the labels are read
+            table = read_table(request.path, self._form, [] if request.join else self._named)
+        self.features = {"extractor": request.extractor or "table", **_keys(self._form)}
+        if table.has("id") and table.text("id").is_unique:
+            self.features["id"] = table.find("id")
+        self._offer(table, skip=self.features.get("id"))
+        if table.targets:
+            self._likely = table.targets
+            self.features["drop"] = table.targets
+
+    def _add_folder(self) -> None:
+        request, files = self.request, list_files(self.folder)
+        by_medium = {medium: with_suffix(files, suffixes) for medium, suffixes in MEDIA.items()}
+        self.medium = max(by_medium, key=lambda medium: len(by_medium[medium]))
+        self.items = by_medium[self.medium] or (files if request.extractor else [])
+        if not self.items:
+            raise UserError(
+                f"{request.path} has no images or audio. For a table of features, name the file."
+            )
+        self.features = {"extractor": request.extractor or DEFAULT_EXTRACTORS[self.medium]}
+        self.labels = request.given("pattern", "regex")
+        names = [self._locate(name) for name in request.table]
+        if not names and not self.labels:
+            names = self._find_labels(files)
+        paths = find_tables(Path(), str(names[0])) if names else []
+        if not self.labels and _one_per_split(paths, self.folder):
+            self.labels["pattern"] = "{split}/**"
+        if self.labels:
+            self._add_paths()
+        for name in names:
+            self._add_file_table(name)
+
+    def _find_labels(self, files: list[str]) -> list[Path]:
+        """Return the name of the folder's label table, or else set the pattern."""
+        request = self.request
+        named = [] if request.join else self._named
+        tables = find_label_tables(
+            self.folder, files, self.items, self._form, request.file_column, named
+        )
+        if not tables:
+            try:
+                self.labels["pattern"] = guess_pattern(
+                    self.folder, self.items, request.a, request.b
+                )
+                return []
+            except UserError:
+                tables = other_tables(self.folder, files, self._form)
+                tables = [table for table in tables if file_column(table, self.items)]
+                if len(tables) != 1:
+                    raise
+        name = tables[0].path.relative_to(self.folder).as_posix()
+        return [self.folder / (re.sub("[^/]+/", "*/", name) if len(tables) > 1 else name)]
+
+    def _add_paths(self) -> None:
+        text = self.labels.get("pattern") or self.labels["regex"]
+        pattern = PathPattern(text, regex="regex" in self.labels)
+        matches = list(filter(None, map(pattern.match, self.items)))
+        self._values |= {name: [found[name] for found in matches] for name in pattern.names}
+        self._likely += [name for name in pattern.names if name != "split"]
+        if "split" in pattern.names:
+            self._split = self._split or "split"
+
+    def _add_file_table(self, name: Path) -> None:
+        """The first becomes `table`, and each further one a join on the file column."""
+        request, matcher = self.request, FileMatcher(self.items)
+        is_first = "table" not in self.labels
+        column = self.labels.get("file_column") or request.file_column or "file_name"
+        table, form = read_or_name_columns(
+            find_tables(Path(), str(name))[0],
+            self._form if is_first else self._form.model_copy(update={"header": None}),
+            column,
+            lambda cell: bool(matcher.candidates(cell)),
+            [*self._named, *request.given("file_column").values()],
+        )
+        if is_first and not request.file_column:
+            column = file_column(table, self.items) or ""
+            if not column:
+                raise UserError(
+                    f"No column of {table.path} names files like {self.items[0]!r}. Name it with "
+                    "--file-column. If the table's columns were not told apart, give --delimiter "
+                    "or --header."
+                )
+        block = {"table": self._written_name(name), **_keys(form)}
+        if is_first:
+            self.labels |= block | request.given("file_prefix")
+            self.labels |= {} if column == "file_name" else {"file_column": column}
+        else:
+            self._joins.append(block | {"key": column})
+        self._offer(table, skip=table.find(column))
+
+    def _add_join(self, name: Path, key: str, form: TableFormat) -> None:
+        name = self._locate(name)
+        path = find_tables(Path(), str(name))[0]
+        if not key and (kaldi := kaldi_columns(path)) and kaldi[0] in self._values:
+            key = kaldi[0]
+        if key:
+            values = set(self._column(key))
+            table, form = read_or_name_columns(
+                path, form, key, values.__contains__, [key] if form.header else [key, *self._named]
+            )
+        else:
+            with muted():
+                table = read_table(path, form)
+            shared = [column for column in self._values if table.has(column)]
+            if len(shared) > 1:
+                shared = [c for c in shared if c != self.labels.get("file_column", "file_name")]
+            if len(shared) != 1:
+                raise UserError(f"Name the column that joins {path} to the items with --key.")
+            key = shared[0]
+        self._joins.append({"table": self._written_name(name), "key": key, **_keys(form)})
+        added = [column for column in table.columns if column != table.find(key)]
+        self._values = dict.fromkeys(added, table) | self._values
+        self._likely = [c for c in self._likely if header_key(c) != header_key(key)] + added
+
+    def _offer(self, table: Table, skip: str | None) -> None:
+        self._values |= {name: table for name in table.columns if name not in self._values}
+        self._likely += [name for name in label_like_columns(table) if name != skip]
+        self._split = self._split or split_column(table)
+
+    def _column(self, name: str) -> list[str]:
+        for column, source in self._values.items():
+            if header_key(column) == header_key(name):
+                return source.text(column).tolist() if isinstance(source, Table) else source
+        raise UserError(f"--key: there is no {name!r} to join on. {suggestion(name, self._values)}")
+
+    def has_column(self, name: str) -> bool:
+        """Whether any source has this column, or a column of vectors of this name."""
+        return not {header_key(name), header_key(f"{name}_0")}.isdisjoint(
+            map(header_key, self._values)
+        )
+
+    def _choose_sets(self) -> None:
+        request = self.request
+        if self._joins:
+            self.labels["join"] = self._joins if len(self._joins) > 1 else self._joins[0]
+        split = request.split or (None if request.fold else self._split)
+        taken = {
+            header_key(n)
+            for n in (request.group, split, request.fold, request.weight, *self._named)
+            if n
+        }
+        likely = [name for name in self._likely if header_key(name) not in taken]
+        sets = choose_two(request.a, request.b, likely, list(self._values))
+        for role, text in zip("ab", sets, strict=True):
+            self.labels[role] = self._set_block(role, text)
+        self.labels |= request.given("group", "fold", "weight") | (
+            {"split": split} if split else {}
+        )
+        self.labels |= {"partial": True} if request.partial else {}
+        # A file's other declared targets would give the labels away.
+        used = {header_key(name) for text in sets for name in _names(text)}
+        if others := [n for n in self.features.pop("drop", []) if header_key(n) not in used]:
+            self.features["drop"] = others
+
+    def _set_block(self, role: str, text: str) -> str | dict[str, Any]:
+        if self.has_column(text):
+            return text
+        for name in _names(text):
+            if not self.has_column(name):
+                hint = " If it is in another file, add a --table or --join." * bool(self.medium)
+                raise UserError(
+                    f"--{role}: there is no column or placeholder {name!r}. "
+                    f"{suggestion(name, self._values)}{hint}"
+                )
+        return {"column": text.partition("=")[0] if "=" in text else role, "one_hot": _names(text)}
+
+    def _locate(self, table: Path) -> Path:
+        """A table may be named from the workspace, or from the data set's folder."""
+        for base in (self.root, self.folder):
+            if find_tables(base, str(table))[0].exists():
+                return base / table
+        return table
+
+    def _written_name(self, table: Path) -> str:
+        """The name for params.yaml, which must still hold when the workspace moves."""
+        workspace, folder = self.root.resolve(), self.folder.resolve()
+        real = table.parent.resolve() / table.name
+        if real.is_relative_to(workspace) and not (
+            real.is_relative_to(folder) and folder.is_relative_to(workspace)
+        ):
+            return IN_WORKSPACE + real.relative_to(workspace).as_posix()
+        if not real.is_relative_to(folder) and (
+            table.is_absolute() or is_within(folder, workspace)
+        ):
+            return str(real)
+        return Path(os.path.relpath(real, folder)).as_posix()
+
+
+def _names(text: str) -> list[str]:
+    """The columns of a set, given as COLUMN or as [NAME=]COLUMN,COLUMN,…"""
+    return comma_separated(text.split("=", 1)[-1]) if "," in text else [text]
+
+
+def _keys(form: TableFormat) -> dict[str, Any]:
+    return form.model_dump(exclude_none=True)
+
+
+def _one_per_split(tables: list[Path], folder: Path) -> bool:
+    """Whether the tables lie as train/metadata.csv and test/metadata.csv do."""
+    places = {table.parent.name.lower() for table in tables}
+    both = places & set(TEST_NAMES) and places & set(TRAIN_NAMES)
+    return bool(both) and tables[0].parent.parent.resolve() == folder.resolve()

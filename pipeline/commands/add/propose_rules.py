@@ -1,0 +1,104 @@
+"""Turning --bins, --rename, --unknown, --keep, --drop and --min-count into the rules of a set."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from pipeline.commands.add.request import AddRequest, comma_separated
+from pipeline.commands.options import split_assignment
+from pipeline.errors import UserError, suggestion
+from pipeline.readers.tables.names import header_key
+
+# For "a" and for "b", the labels that the set has.
+Classes = dict[str, set[str]]
+
+
+def add_rules(
+    request: AddRequest, labels: dict[str, Any], current_classes: Callable[[], Classes]
+) -> None:
+    """Add the rules to the block `labels`, of which `current_classes` gives the classes."""
+    if not (
+        request.bins
+        or request.rename
+        or request.unknown
+        or request.keep
+        or request.drop
+        or request.min_count
+    ):
+        return
+    for role in "ab":
+        if isinstance(labels[role], str):
+            labels[role] = {"column": labels[role]}
+    sets = {role: labels[role]["column"] for role in "ab"}
+    classes = current_classes()
+    for text in request.unknown:
+        for role, label in _labels_meant("--unknown", text, sets, classes):
+            labels[role].setdefault("unknown", []).append(label)
+    for text in request.bins:
+        role, edges = _bins_meant(text, sets, current_classes())
+        if labels[role].setdefault("bins", edges) != edges:
+            raise UserError(f"--bins is given twice for {sets[role]}. Give it once.")
+    classes = current_classes() if request.bins else classes
+    for text in request.rename:
+        old, new = split_assignment("--rename", text)
+        for role, label in _labels_meant("--rename", old, sets, classes):
+            if labels[role].setdefault("rename", {}).setdefault(label, new) != new:
+                raise UserError(f"--rename gives {label!r} two new names. Keep one.")
+    classes = current_classes() if request.rename and (request.keep or request.drop) else classes
+    for rule, texts in (("keep", request.keep), ("drop", request.drop)):
+        for text in texts:
+            for role, label in _labels_meant(f"--{rule}", text, sets, classes):
+                labels[role].setdefault(rule, []).append(label)
+    for role in "ab":
+        labels[role] |= request.given("min_count")
+        if list(labels[role]) == ["column"]:
+            labels[role] = sets[role]
+
+
+def _split_set(text: str, sets: dict[str, str]) -> tuple[Collection[str], str]:
+    """Split SET:REST into the set's role and the rest. Without a set's name, both may be meant."""
+    for separator in ":=":
+        name, found, rest = text.partition(separator)
+        named = [role for role in sets if header_key(sets[role]) == header_key(name)]
+        if found and (named or name in sets):
+            return named or [name], rest
+    return sets.keys(), text
+
+
+def _labels_meant(
+    flag: str, text: str, sets: dict[str, str], classes: Classes
+) -> list[tuple[str, str]]:
+    """The role and the label for each item of [SET:]LABEL,…; a label may itself have : or ,."""
+    is_label = any(text in own for own in classes.values())
+    roles, rest = (sets.keys(), text) if is_label else _split_set(text, sets)
+    present = sorted(label for role in roles for label in classes[role])
+    meant = []
+    for label in [rest] if rest in present else comma_separated(rest):
+        owners = [role for role in roles if label in classes[role]]
+        if not owners:
+            raise UserError(
+                f"{flag}: no item has the label {label!r}. {suggestion(label, present)}"
+            )
+        if len(owners) > 1:
+            new = "=…" * (flag == "--rename")
+            raise UserError(
+                f"{flag}: {label!r} occurs in both sets. Name one, as in "
+                f"{flag} {sets['a']}:{label}{new} or {flag} {sets['b']}:{label}{new}."
+            )
+        meant.append((owners[0], label))
+    return meant
+
+
+def _bins_meant(text: str, sets: dict[str, str], classes: Classes) -> tuple[str, list[float]]:
+    roles, rest = _split_set(text, sets)
+    try:
+        edges = [float(edge) for edge in comma_separated(rest)]
+    except ValueError:
+        raise UserError(
+            f"--bins {text!r} is not a list of numbers for one of the two sets. Write it as "
+            f"--bins {sets['a']}:0,10,20."
+        ) from None
+    if len(roles) > 1:
+        roles = [r for r in roles if all(label[0] in "+-.0123456789" for label in classes[r])]
+    if len(roles) != 1:
+        raise UserError(f"--bins: name the set, as in --bins {sets['a']}:{rest}.")
+    return next(iter(roles)), [int(edge) if edge.is_integer() else edge for edge in edges]

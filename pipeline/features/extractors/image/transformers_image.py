@@ -1,0 +1,145 @@
+"""Image encoders from transformers."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pipeline.errors import UserError
+from pipeline.features.extractors.image.vision import ImageExtractor, InputSpec
+from pipeline.features.extractors.networks.pooling import Pooled, choose_layers, mean_and_std
+from pipeline.features.extractors.networks.transformers_models import load_encoder
+
+# After resizing, these processors only scale to 0..1 and normalise. Knowing that saves importing
+# transformers when every row is in the cache.
+_PLAIN_PROCESSORS = re.compile(r"(Bit|ViT|CLIP|Siglip|ConvNext|DeiT)(ImageProcessor|FeatureEx)")
+
+
+class TransformersImage(ImageExtractor):
+    """By default: the first token beside the mean of the patches, or a feature map's mean."""
+
+    def needed_corrections(self) -> list[str]:
+        needed = {
+            "masking": self._config["model_type"] == "vit_mae",
+            "processor": not self._processor_only_normalises(),
+            "special_tokens": self._n_extra_tokens > 0,
+        }
+        return [name for name in needed if needed[name]]
+
+    def read_spec(self) -> InputSpec:
+        config = {k: v for k, v in self.checkpoint.preprocessor.items() if v is not None}
+        resized = _height_and_width(config.get("size", 224))
+        crops = config.get("do_center_crop") and config.get("crop_size")
+        height, width = _height_and_width(config["crop_size"]) if crops else resized
+        normalises = config.get("do_normalize", True)
+        mean, std = (
+            tuple(np.broadcast_to(config.get(key, neutral) if normalises else neutral, 3).tolist())
+            for key, neutral in (("image_mean", 0), ("image_std", 1))
+        )
+        resample = Image.Resampling(config.get("resample", Image.Resampling.BILINEAR))
+        crop_fraction = config.get("crop_pct") or height / resized[0]
+        return InputSpec(height, width, crop_fraction, resample, mean, std)
+
+    def library_input(self, image: Image.Image) -> dict[str, Any] | None:
+        if self.options.resize != "native" and "processor" not in self.corrections:
+            return None
+        if self.options.resize == "squash" and not self._keeps_aspect_ratio:
+            return self._process_without_resizing(self.resized(image))
+        return self._process(image)
+
+    def build(self) -> Any:
+        encoder = load_encoder(self.checkpoint, "vision_model")
+        if "masking" in self.corrections:
+            encoder.config.mask_ratio = 0.0
+        names = (name for name, _ in encoder.named_parameters())
+        self._has_class_token = any(re.search("cls_token|class_embedding", n) for n in names)
+        return encoder
+
+    def encode(self, network: Any, batch: dict[str, Any]) -> Pooled:
+        if "masking" in self.corrections:
+            import torch
+
+            # ViT-MAE shuffles its patches by sorting this, which it would otherwise draw at random.
+            order = torch.arange(network.embeddings.patch_embeddings.num_patches)
+            batch["noise"] = order.to(self.device).expand(len(batch["pixel_values"]), -1)
+        output = network(**batch, output_hidden_states=self.pools_all_layers)
+        n_real = int(batch["pixel_attention_mask"].sum()) if self._keeps_aspect_ratio else None
+        n_extra = self._n_extra_tokens if "special_tokens" in self.corrections else 0
+
+        def pool(state: Any, has_class_token: bool) -> dict[str, Any]:
+            if state.ndim == 4:
+                return mean_and_std(state)
+            if not has_class_token:
+                return mean_and_std(state[:, :n_real])
+            return {"class": state[:, 0], **mean_and_std(state[:, 1 + n_extra : n_real])}
+
+        if not self.pools_all_layers:
+            statistics = pool(output.last_hidden_state, has_class_token=True)
+            return {"last": {name: statistics[name] for name in statistics if name != "std"}}
+        chosen = choose_layers(output.hidden_states, starts_with_embedding=True)
+        # Models differ in whether the last of `hidden_states` has had the final normalisation.
+        states = [*output.hidden_states[:-1], output.last_hidden_state]
+        return {name: pool(states[i], self._has_class_token) for name, i in chosen.items()}
+
+    def batch_size(self) -> int:
+        # Each image then has its own number of real patches.
+        return 1 if self._keeps_aspect_ratio else super().batch_size()
+
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        return self.checkpoint.json("config.json")
+
+    @property
+    def _n_extra_tokens(self) -> int:
+        """The number of register or distillation tokens between the class token and the patches."""
+        return self._config.get("num_register_tokens", 0) + (self._config["model_type"] == "deit")
+
+    @cached_property
+    def _keeps_aspect_ratio(self) -> bool:
+        """Whether the processor cuts an image into a varying number of patches, as NaFlex does."""
+        return "max_num_patches" in self.checkpoint.preprocessor
+
+    @cached_property
+    def _processor(self) -> Any:
+        with self._lock:  # transformers' lazy imports are not safe from several threads
+            from transformers import AutoImageProcessor
+
+            try:
+                return AutoImageProcessor.from_pretrained(
+                    self.checkpoint.folder, trust_remote_code=False
+                )
+            except (ImportError, OSError, ValueError) as error:
+                raise UserError(
+                    f"Cannot load the image processor of {self.checkpoint.source}: "
+                    f"{str(error)[:300]}\nChoose an encoder that transformers itself implements."
+                ) from error
+
+    def _process(self, image: Image.Image, **overrides: bool) -> dict[str, Any]:
+        return dict(self._processor(images=image, return_tensors="pt", **overrides))
+
+    def _process_without_resizing(self, image: Image.Image) -> dict[str, Any]:
+        return self._process(image, do_resize=False, do_center_crop=False)
+
+    def _processor_only_normalises(self) -> bool:
+        """Whether ImageExtractor's faster normalisation gives the processor's own pixel values."""
+        config, spec = self.checkpoint.preprocessor, self.spec
+        kind = config.get("image_processor_type") or config.get("feature_extractor_type") or ""
+        scale = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
+        if _PLAIN_PROCESSORS.match(kind) and "image_mean" in config:
+            return bool(np.isclose(scale, 1 / 255))
+        if self._keeps_aspect_ratio:
+            return False
+        pixels = np.random.default_rng(0).integers(256, size=(spec.height, spec.width, 3))
+        ours = ((pixels / 255 - spec.mean) / spec.std).transpose(2, 0, 1)[None]
+        probe = Image.fromarray(pixels.astype(np.uint8))
+        theirs = self._process_without_resizing(probe)["pixel_values"].numpy()
+        return theirs.shape == ours.shape and np.allclose(theirs, ours, atol=1e-4)
+
+
+def _height_and_width(size: Any) -> tuple[int, int]:
+    if not isinstance(size, dict):
+        return size, size
+    side: Any = size.get("shortest_edge") or size.get("longest_edge")
+    return size.get("height") or side, size.get("width") or side

@@ -1,0 +1,1 @@
+"""What the extractors with a pretrained network share."""

@@ -1,0 +1,103 @@
+"""Items that are image or audio files, with their paths below one folder as ids."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import pandas as pd
+
+from pipeline.errors import UserError, check_loss
+from pipeline.features.engine import extract_files
+from pipeline.features.extractors.registry import is_on_hub, make_extractor
+from pipeline.formats.features import FeatureSet, layer_ranges, write_features
+from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, find_items
+from pipeline.utils.files import is_within
+from pipeline.utils.messages import say, warn
+from pipeline.utils.patterns import normal_path
+
+
+@dataclass
+class FileItems:
+    path: Path
+    settings: dict[str, Any]  # a `features` block
+    root: Path
+    max_lost: float
+    has_files = True
+
+    @property
+    def folder(self) -> Path:
+        return self.path
+
+    def check_settings(self) -> None:
+        """This downloads nothing, so a model on the hub is checked only when it runs."""
+        if not is_on_hub(self.settings["extractor"], self.root):
+            make_extractor(self.settings, self.root)
+
+    def other_settings(self) -> dict[str, Any]:
+        """What decides the feature folder, besides the `features` block."""
+        return {"max_lost": self.max_lost}
+
+    def ids(self) -> list[str]:
+        if is_on_hub(self.settings["extractor"], self.root):
+            return list(find_items(self.path, IMAGE_SUFFIXES + AUDIO_SUFFIXES))
+        return list(find_items(self.path, make_extractor(self.settings, self.root).suffixes))
+
+    def own_table(self, wanted: Collection[str]) -> None:
+        """Files bring no columns of their own."""
+
+    def find(self, typed: pd.Series, ids: pd.Index) -> pd.Series:
+        """The id that each text means. Only a whole path counts: inbox/1.jpg is not 1.jpg."""
+        by_path = {normal_path(id_): id_ for id_ in ids}
+        return typed.where(typed.isin(ids), typed.map(normal_path).map(by_path))
+
+    def future_id(self, batch: Path, file: str) -> str:
+        """The id that a `file` has, or will have once the folder `batch` is moved in here."""
+        is_inside, real = is_within(batch, self.path), batch.resolve()
+        if not is_inside and is_within(self.path, batch):
+            raise UserError(
+                f"{batch} contains the data set's folder. Name the folder of the new files."
+            )
+        top = real.relative_to(self.path.resolve()) if is_inside else Path(real.name)
+        return (top / Path(file).relative_to(batch)).as_posix()
+
+    def are_those_of(self, features: FeatureSet) -> bool:
+        if "suffixes" not in features.meta:  # release 0.1.0 did not record them
+            return True
+        present = find_items(self.path, tuple(features.meta["suffixes"]))
+        return present.keys() == {*features.ids, *features.skipped}
+
+    def write_features(self, folder: Path, only: Collection[str] | None = None) -> None:
+        path, extractor = self.path, make_extractor(self.settings, self.root)
+        files = find_items(path, extractor.suffixes)
+        if only is not None:
+            files = {id_: files[id_] for id_ in only if id_ in files}
+        with TemporaryFile(dir=folder) as scratch:
+            result = extract_files(extractor, files, scratch)
+            reasons = check_skipped(path, result.skipped, len(files), self.max_lost)
+            meta = {
+                "extractor": extractor.name,
+                "weights": extractor.weights(),
+                "preprocessing": extractor.preprocessing(),
+                "settings": extractor.settings(),
+                "identity": extractor.identity(),
+                "columns": extractor.columns(result.width),
+                "layers": layer_ranges(extractor.layers(result.width)),
+                "suffixes": extractor.suffixes,
+            }
+            write_features(folder, result.rows(), result.dtype, result.hashes, result.skipped, meta)
+        if result.skipped:
+            warn(f"{path}: {len(result.skipped):,} file(s) were skipped; {reasons}")
+        say(
+            f"{path}: {len(result.hashes):,} × {result.width} features; {result.n_computed:,} "
+            f"computed, {len(result.hashes) - result.n_computed:,} reused, "
+            f"{len(result.skipped):,} skipped."
+        )
+
+
+def check_skipped(path: Path, skipped: dict[str, str], total: int, max_lost: float) -> str:
+    """Fail if too many files were skipped. Otherwise return the first reasons, for a warning."""
+    reasons = "".join(f"\n  {id_}: {why}" for id_, why in sorted(skipped.items())[:5])
+    check_loss(path, len(skipped), total, max_lost, f"For example:{reasons}")
+    return f"skipped.csv lists them all:{reasons}"

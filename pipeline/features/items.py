@@ -1,0 +1,26 @@
+"""Where a data set's items come from: a folder of files, or the rows of a table."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from pipeline.features.files import FileItems
+from pipeline.features.tables import TableItems
+from pipeline.params.schema import Dataset
+
+ItemSource = FileItems | TableItems
+
+
+def item_source(
+    path: Path, block: dict[str, Any], root: Path, max_lost: float, labels: Collection[str] = ()
+) -> ItemSource:
+    """`block` is a `features` block, and `labels` are the columns that hold labels."""
+    if block["extractor"] == "table":
+        return TableItems(path, block, labels)
+    return FileItems(path, block, root, max_lost)
+
+
+def items_of(dataset: Dataset, block: dict[str, Any] | None = None) -> ItemSource:
+    """A data set's items, as its first `features` block or else `block` reads them."""
+    block, labels = block or dataset.feature_blocks[0], dataset.labels.own_columns()
+    return item_source(dataset.location, block, dataset.root, dataset.max_lost, labels)

@@ -1,0 +1,171 @@
+"""Finding the file that each name in a label table means."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from posixpath import splitext
+from urllib.parse import unquote
+
+import pandas as pd
+
+from pipeline.errors import UserError, examples
+from pipeline.params.labels import TEST_NAMES, TRAIN_NAMES
+from pipeline.utils.files import is_within
+from pipeline.utils.patterns import normal_path
+
+# Label Studio names an uploaded file /data/upload/3/f4bea973-cup.jpg, and a file in local
+# storage /data/local-files/?d=photos/cup.jpg.
+_LABEL_STUDIO_PREFIX = re.compile(r"^(?:.*/)?[0-9a-f]{8}-(?=[^/]+\.\w+$)|^.*/local-files/\?d=")
+
+
+class FileMatcher:
+    """Looks a name up among the items' ids, which are paths below the data set's folder.
+
+    It tries the whole path, then the path's end, then both without regard to case or extension.
+    `table_folder` is the table's own folder, in which a name is sought first.
+    """
+
+    def __init__(self, ids: Iterable[str], table_folder: str = "") -> None:
+        self._by_path = {normal_path(id_): id_ for id_ in ids}
+        self._table_folder = normal_path(table_folder)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """Paths by their file's name in lower case, both with and without its extension."""
+        index = defaultdict(list)
+        for path in self._by_path:
+            name = path.rpartition("/")[2].casefold()
+            for key in {name, splitext(name)[0]}:
+                index[key].append(path)
+        return index
+
+    def candidates(self, typed: str) -> list[str]:
+        """The ids that fit best; more than one means that the name is ambiguous."""
+        return self.look_up(typed)[1]
+
+    def look_up(self, typed: str) -> tuple[str, list[str]]:
+        """Return the name without what a tool or a URL added to it, and the ids that fit best."""
+        name = normal_path(typed)
+        if found := self._candidates(name):
+            return name, found
+        plain = normal_path(unquote(_LABEL_STUDIO_PREFIX.sub("", name)))
+        return plain, self._candidates(plain) if plain != name else []
+
+    def _candidates(self, wanted: str) -> list[str]:
+        for path in (normal_path(f"{self._table_folder}/{wanted}"), wanted):
+            if path in self._by_path:
+                return [self._by_path[path]]
+        alike = self._by_name.get(wanted.rpartition("/")[2].casefold(), [])
+        for spell in (str, str.casefold, lambda path: splitext(path)[0].casefold()):
+            name = wanted if spell is str else wanted.casefold()
+            fits = [path for path in alike if f"/{spell(path)}".endswith(f"/{name}")]
+            fits = fits or _deepest([p for p in alike if name.endswith(f"/{spell(p)}")])
+            beside = [path for path in fits if path.startswith(f"{self._table_folder}/")]
+            if fits:
+                return [self._by_path[path] for path in beside or fits]
+        return []
+
+
+def _deepest(paths: list[str]) -> list[str]:
+    depth = max((path.count("/") for path in paths), default=0)
+    return [path for path in paths if path.count("/") == depth]
+
+
+@dataclass
+class Matches:
+    """Both have an entry per row of the table."""
+
+    ids: pd.Series  # null where no file fits
+    elsewhere: pd.Series  # whether the row is about a file outside the data set's folder
+
+
+def match_files(
+    table: Path, typed: pd.Series, ids: Iterable[str], folder: Path, prefix: str | None = None
+) -> Matches:
+    """Match the names `typed` in `table` to the items of the data set in `folder`.
+
+    `prefix` is the user's statement of which leading folders in the names stand for `folder`.
+    """
+    inside = is_within(table, folder)
+    beside = table.resolve().parent.relative_to(folder.resolve()).as_posix() if inside else ""
+    matcher = FileMatcher(ids, beside)
+    start = f"{normal_path(prefix)}/" if prefix else ""
+    names = [name for name in typed.unique() if name]
+    elsewhere = {name for name in names if not normal_path(name).startswith(start)}
+    fits = {n: matcher.look_up(normal_path(n)[len(start) :]) for n in names if n not in elsewhere}
+    if unclear := [name for name, (_, found) in fits.items() if len(found) > 1]:
+        raise UserError(
+            f"{table}: {len(unclear):,} name(s) fit several files, such as {examples(unclear)}; "
+            f"{unclear[0]!r} fits {examples(fits[unclear[0]][1])}. Put folders in the names."
+        )
+    matched = {name: found[0] for name, (_, found) in fits.items() if found}
+    # The leading folders that had to be ignored for each name to fit.
+    ignored = {name: _leading_folders(fits[name][0], id_) for name, id_ in matched.items()}
+    foreign = _foreign_folders(table, set(ignored.values()) - {""}, folder)
+    if foreign:
+        starts = tuple(f"{other}/" for other in foreign)
+        elsewhere |= {name for name, (plain, _) in fits.items() if plain.startswith(starts)}
+        if all(name in elsewhere for name in matched):
+            raise UserError(
+                f"{table} names files in {examples(sorted(foreign))}, not in {folder}. "
+                "If these are the same files, give that folder as `file_prefix` (--file-prefix)."
+            )
+    # If the table says both `a.wav` and `old/a.wav`, the second is another file.
+    exact = {id_ for name, id_ in matched.items() if not ignored[name]}
+    matched = {
+        name: id_
+        for name, id_ in matched.items()
+        if name not in elsewhere and not (ignored[name] and id_ in exact)
+    }
+    return Matches(typed.map(_near_the_table(matched, fits, beside)), typed.isin(elsewhere))
+
+
+def _leading_folders(name: str, id_: str) -> str:
+    n_extra = name.count("/") - normal_path(id_).count("/")
+    return "/".join(name.split("/")[: max(n_extra, 0)])
+
+
+def _foreign_folders(table: Path, leading: set[str], folder: Path) -> set[str]:
+    """Those of the names' `leading` folders that cannot be the data set's `folder`.
+
+    A table often keeps the paths of the machine that it was made on, so a folder that is merely
+    unknown here is accepted.
+    """
+    real = folder.resolve()
+    own_names = {real.name.casefold(), folder.name.casefold()}
+
+    def last(path: str) -> str:
+        return path.rpartition("/")[2].casefold()
+
+    def places(path: str) -> set[Path]:
+        bases = (table.parent, real.parent, Path(real.anchor))
+        return {(base / path).resolve() for base in bases if (base / path).is_dir()}
+
+    splits = {*TRAIN_NAMES, *TEST_NAMES}
+    own = {path for path in leading if real in places(path)}
+    own = own or {path for path in leading if last(path) in own_names and not places(path)}
+    if own:
+        return leading - own
+    return {
+        path
+        for path in leading
+        if last(path) not in own_names
+        and (places(path) or (last(path) in splits and own_names & splits))
+    }
+
+
+def _near_the_table(
+    matched: dict[str, str], fits: dict[str, tuple[str, list[str]]], table_folder: str
+) -> dict[str, str]:
+    """Keep val/labels.csv from labelling train/7.jpg because val/7.jpg is missing."""
+    start = f"{table_folder}/"
+    if not any(id_.startswith(start) for id_ in matched.values()):
+        return matched
+    return {
+        name: id_
+        for name, id_ in matched.items()
+        if id_.startswith(start) or fits[name][0].count("/") >= id_.count("/")
+    }

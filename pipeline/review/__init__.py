@@ -1,0 +1,1 @@
+"""Doubtful labels, what to label next, and their page."""

@@ -1,0 +1,113 @@
+"""`dsml review` and `dsml next`, from a workspace to corrected labels."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pipeline import load_dataset
+from pipeline.errors import UserError
+from pipeline.review.doubt import COLUMNS
+from tests.support import (
+    blobs,
+    clips_block,
+    dsml,
+    prepare,
+    run_stages,
+    table_block,
+    tone,
+    write_clip,
+    write_clips,
+    write_params,
+)
+
+
+def build(name, block):
+    write_params({name: block}, {"joint": {"estimators": ["kernel"]}})
+    prepare(name)
+    run_stages(f"evaluate {name} joint", f"train {name}")
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"id": str}, keep_default_na=False)
+
+
+def page_content(name):
+    html = Path("data/review", name).read_text()
+    return json.loads(re.search(r'application/json">(.*?)</script>', html)[1])
+
+
+@pytest.fixture
+def rows(here):
+    """Rows 1 and 2 have a wrong label each, 3 to 12 have none, and 13 is filtered out."""
+    X, y = blobs(150, 5, 0.3)
+    y[0, 0], y[1, 1] = (y[0, 0] + 1) % 3, 1 - y[1, 1]
+    frame = pd.DataFrame(X).add_prefix("f")
+    frame["kind"], frame["side"] = (
+        [("=x", "y", "楷")[a] for a in y[:, 0]],
+        ["pq"[b] for b in y[:, 1]],
+    )
+    frame.loc[2:11, ["kind", "side"]] = ""
+    frame.loc[12, "kind"] = "other"
+    frame.to_csv("rows.csv", index=False)
+    return table_block(labels={"a": {"column": "kind", "drop": ["other"]}, "b": "side"})
+
+
+def test_wrong_labels_come_first_and_the_table_serves_as_corrections(rows):
+    build("rows", rows)
+    dsml("review", "rows", "--out", "doubts.csv")
+    doubts = read("doubts.csv")
+    assert (list(doubts), len(doubts)) == (COLUMNS, 139)
+    assert set(doubts["id"][:2]) == {"1", "2"} and doubts["doubt"].is_monotonic_decreasing
+    assert set(doubts["a"]) == {"'=x", "y", "楷"}
+
+    doubts[["a", "b"]] = doubts[["suggested_a", "suggested_b"]]
+    doubts.to_csv("doubts.csv", index=False)
+    rows["labels"]["corrections"] = "doubts.csv"
+    build("rows", rows)
+    dsml("review", "rows")
+    content = page_content("rows.html")
+    wanted = doubts[["id", "a", "b"]].replace("'=x", "=x").to_numpy().tolist()
+    assert sorted(item[:3] for item in content["items"]) == sorted(wanted)
+    assert {a for _, a, _ in content["corrections"]} == {"=x", "y", "楷"}
+    id_, *_, preview = content["items"][0]
+    assert preview["text"].startswith(f"f0: {read('rows.csv')['f0'][int(id_) - 1]:g}\n")
+    for protected in ("doubts.csv", "rows.csv"):
+        with pytest.raises(UserError, match="only ever read"):
+            dsml("review", "rows", "--out", protected)
+
+
+def test_next_picks_only_rows_without_labels(rows):
+    build("rows", rows)
+    dsml("next", "rows", "rows.csv", "--out", "next.csv")
+    assert sorted(map(int, read("next.csv")["id"])) == list(range(3, 13))
+    pd.read_csv("rows.csv", dtype=str).iloc[[0, 5]].to_csv("new.csv", index=False)
+    dsml("next", "rows", "new.csv")
+    assert [item[:3] for item in page_content("rows.next.html")["items"]] == [["new.csv:2", "", ""]]
+
+
+def test_files_picked_by_next_join_the_data_set(here):
+    block = clips_block(write_clips(Path("clips")))
+    build("clips", block)
+    with pytest.raises(UserError, match="have labels already"):
+        dsml("next", "clips", "clips")
+    for take in range(6):
+        write_clip(Path(f"inbox/day 1/{take}.wav"), tone(100 + 25 * take, noise=0.03))
+    Path("inbox/copy.wav").write_bytes(Path("clips/low_clear_0.wav").read_bytes())
+    dsml("next", "clips", "inbox", "--count", 2, "--out", "picks.csv")
+    dsml("next", "clips", "inbox")
+    items = page_content("clips.next.html")["items"]
+    assert sorted(item[0] for item in items) == [f"inbox/day 1/{take}.wav" for take in range(6)]
+    assert items[0][-1]["audio"] == (here / items[0][0]).as_uri()
+
+    picks = read("picks.csv").assign(a="low", b="noisy")
+    picks.to_csv("picks.csv", index=False)
+    Path("inbox").rename("clips/inbox")
+    block["labels"]["corrections"] = "picks.csv"
+    build("clips", block)
+    assert len(picks) == 2 and set(picks["id"]) < set(load_dataset("clips").ids)
+    dsml("next", "clips", "clips/inbox/day 1", "--out", "more.csv")
+    assert {*read("more.csv")["id"], *picks["id"]} == {item[0] for item in items}
+    assert len(read("more.csv")) == 4
