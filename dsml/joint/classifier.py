@@ -11,12 +11,15 @@ from sklearn.utils.validation import validate_data
 
 from dsml.base import FLOATS, DualLabelClassifier, check_choice, check_count, check_number
 from dsml.geometry import row_blocks
-from dsml.groups import identical_rows, merge_groupings, number_by_appearance
+from dsml.groups import identical_rows, number_by_appearance
 from dsml.joint.combiner import evidence_terms, frequency_terms, pair_logits, relative_log_frequency
+from dsml.joint.confounding import separate_confounded
+from dsml.joint.kernel import KernelScorer
+from dsml.joint.new_pairs import NewPairModel
 from dsml.joint.outliers import FeatureLimits
 from dsml.joint.partial import UNKNOWN, count_pairs, encode_partial_labels, pair_prior
 from dsml.joint.stacking import Stack
-from dsml.joint.training_set import TrainingSet
+from dsml.joint.training_set import TrainingSet, is_wide
 from dsml.joint.weighting import balance_classes, check_sample_weight
 from dsml.labels import codes_of, decode_labels, top_pairs
 
@@ -38,19 +41,23 @@ class JointClassifier(DualLabelClassifier):
     forbidden_pairs : list of (a, b), default=None
         Pairs that get probability zero.
     max_rank : int, default=3000
-        With more training rows than this, the kernel uses a low-rank approximation of this rank.
+        The kernel chooses its penalty on at most this many rows, and one regression takes at most 8
+        times as many. On more rows, several regressions are averaged. Lower it to save time.
     random_state : int, RandomState or None, default=None
         Seeds the choice of held-out rows, the scorers, and `estimators` that have no seed.
     unseen_penalty : float, default=None
         The log-odds that a pair loses for not occurring in training. By default it is learnt.
-        Give 0 if you expect new pairs.
     class_weight : "balanced" or None, default=None
         With "balanced", all classes of a set count the same, however rare. The probabilities then
         describe data in which the classes are equally common.
     views : list of int, default=None
-        The widths of consecutive blocks of columns, such as a network's layers or a table of extra
-        columns. They must sum to the number of features. The kernel learns how much each block
+        The widths of consecutive runs of columns, such as a network's layers or a table of extra
+        columns. They must sum to the number of features. The kernel learns how much each view
         counts for A and for B.
+    new_pairs : float, default=None
+        The share of future rows that you expect to have a pair which training lacks, from 0 to
+        below 1. The model is then calibrated for that, by holding out whole pairs. By default,
+        such pairs are taken to be as rare as the training rows suggest.
 
     Attributes
     ----------
@@ -67,7 +74,7 @@ class JointClassifier(DualLabelClassifier):
     pair_counts_ : ndarray of shape (n_classes_a, n_classes_b)
         The number of training rows that have each pair.
     pair_offsets_ : ndarray of shape (n_classes_a, n_classes_b)
-        What class and sample weights add to each pair's logit.
+        What class and sample weights, and classes in a single group, add to each pair's logit.
     accepts_partial_labels : bool
         True: `fit` accepts rows that have only one of their labels.
 
@@ -96,6 +103,7 @@ class JointClassifier(DualLabelClassifier):
         unseen_penalty: float | None = None,
         class_weight: str | None = None,
         views: Any = None,
+        new_pairs: float | None = None,
     ) -> None:
         self.estimators = estimators
         self.forbidden_pairs = forbidden_pairs
@@ -104,6 +112,7 @@ class JointClassifier(DualLabelClassifier):
         self.unseen_penalty = unseen_penalty
         self.class_weight = class_weight
         self.views = views
+        self.new_pairs = new_pairs
 
     def check_params(self) -> None:
         """Raise ValueError for a bad constructor argument, without needing data."""
@@ -117,6 +126,14 @@ class JointClassifier(DualLabelClassifier):
             for entry in self.estimators:
                 if not hasattr(entry, "fit"):
                     check_choice("An entry of estimators, if no classifier,", entry, SCORER_NAMES)
+        if self.new_pairs is not None:
+            check_number("new_pairs", self.new_pairs, least=0, most=1)
+            if self.new_pairs == 1:
+                raise ValueError("new_pairs must be below 1.")
+            if self.unseen_penalty is not None:
+                raise ValueError("new_pairs replaces unseen_penalty. Give only one of them.")
+            if "kernel" not in (self.estimators or ["kernel"]):
+                raise ValueError('new_pairs needs "kernel" among the estimators.')
         if self.views is not None:
             if not isinstance(self.views, list | tuple | np.ndarray) or not len(self.views):
                 raise ValueError(f"views must be a list of column counts; got {self.views!r}.")
@@ -159,11 +176,14 @@ class JointClassifier(DualLabelClassifier):
         self.limits_ = FeatureLimits()
         X = self.limits_.fit_transform(X)
 
-        view_weights = None
+        view_weights, self.new_pair_model_ = None, None
         if np.ptp(X, axis=0).any():
             rng = check_random_state(self.random_state)
-            groups = merge_groupings(identical_rows(X), groups)
-            training = TrainingSet.from_codes(X, codes, self._sizes, weights, groups, rng)
+            groups, offsets = separate_confounded(self.classes_, codes, groups, identical_rows(X))
+            keep_spare = is_wide(X) or len(widths) > 1
+            training = TrainingSet.from_codes(
+                X, codes, self._sizes, weights, groups, rng, keep_spare
+            )
             stack = Stack(training, widths, self.max_rank, rng)
             if self.estimators is None:
                 stack.add_defaults()
@@ -171,6 +191,10 @@ class JointClassifier(DualLabelClassifier):
                 stack.add(entry)
             self.scorers_, view_weights = stack.scorers, stack.view_weights
             self.weights_, penalty, self.pair_offsets_ = stack.combine()
+            self.pair_offsets_ += offsets
+            if self.new_pairs is not None and not self.pair_counts_.all():
+                kernels = [scorer for scorer in stack.scorers if isinstance(scorer, KernelScorer)]
+                self.new_pair_model_ = NewPairModel().fit(training, kernels, rng)
         else:  # constant features say nothing, so every row gets the prior
             self.scorers_, self.weights_, penalty = [], np.zeros(1), 0.0
             self.pair_offsets_ = np.log(pair_prior(codes, self._sizes, weights))
@@ -311,12 +335,18 @@ class JointClassifier(DualLabelClassifier):
         for block in row_blocks(len(X), max(4 * prior.size, X.shape[1])):
             rows = X[block] if self.limits_ is None else self.limits_.transform(X[block])
             logits = np.tile(prior, (len(rows), 1, 1))
+            kernel_scores, new_pairs = [], self.new_pair_model_
             for scorer, weights in zip(
                 self.scorers_, self.weights_[:-1].reshape(-1, 3), strict=True
             ):
-                if weights.any():
-                    terms = evidence_terms(scorer, scorer.scores(rows), seen, unseen)
-                    logits += pair_logits(terms, weights)
+                if weights.any() or new_pairs:
+                    scores = scorer.scores(rows)
+                    logits += pair_logits(evidence_terms(scorer, scores, seen, unseen), weights)
+                    if isinstance(scorer, KernelScorer):
+                        kernel_scores, embedding = kernel_scores + scores, scorer.embedding
+            if new_pairs and self.new_pairs is not None:
+                evidence = kernel_scores, embedding.transform(rows)
+                logits = new_pairs.adjust(logits, *evidence, self.allowed_pairs_, self.new_pairs)
             yield logits
 
     def _forbidden(self) -> Any:
@@ -337,7 +367,9 @@ class JointClassifier(DualLabelClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Give a model saved by an earlier release the attributes that it lacks."""
-        defaults: dict[str, Any] = {"unseen_penalty": None, "class_weight": None, "views": None}
+        defaults: dict[str, Any] = dict.fromkeys(
+            ["unseen_penalty", "class_weight", "views", "new_pairs"]
+        )
         if "weights_" in state:
             counts = state["pair_counts_"]
             # In version 1 of the model format, the frequency's weight covered unseen pairs too.
@@ -345,6 +377,7 @@ class JointClassifier(DualLabelClassifier):
             defaults |= {
                 "unseen_penalty_": float(penalty),
                 "limits_": None,
+                "new_pair_model_": None,
                 "pair_offsets_": np.zeros(counts.shape),
                 "view_weights_": np.ones((1, 2)),
             }

@@ -1,16 +1,22 @@
-"""The kernel ridge scorer: exact for few rows, and low-rank (Nyström) for many."""
+"""The kernel ridge scorer."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
 
 from dsml.geometry import distances_from_products, row_blocks, squared_distances
+from dsml.joint import ridge
 from dsml.joint.embedding import MAX_DAMPING_ROWS, Embedding, ViewEmbedding
 from dsml.joint.partial import UNKNOWN
-from dsml.joint.ridge import FIRST_PENALTY, ExactRidge, LowRankRidge, Ridge, fit_tasks
 from dsml.joint.training_set import TrainingSet, is_wide
+from dsml.labels import one_hot
+
+# One regression takes at most this many times `max_rank` rows. By default its factor then fills
+# 1.2 GB. More rows are shared among several regressions, whose predictions are averaged.
+ROWS_PER_RANK = 8
+# Up to this many times `max_rank` rows, a regression can afford float64.
+FLOAT64_ROWS_PER_RANK = 3
 
 
 def kernel_scorers(
@@ -56,38 +62,68 @@ class KernelScorer:
         self.widths, self.view_weights = widths, view_weights
 
     def fit(self, training: TrainingSet, rng: np.random.RandomState) -> list[np.ndarray]:
-        X, rows, self.sizes = training.X, training.held_out_rows, training.sizes
+        X, self.sizes = training.X, training.sizes
         self.embedding = self._fit_embedding(training, rng)
-        exact = len(X) <= self.max_rank
-        self.landmarks = self.embedding.transform(
-            X if exact else X[rng.choice(len(X), self.max_rank, replace=False)]
-        )
+        self.landmarks = np.vstack([self.embedding.transform(X[b]) for b in row_blocks(*X.shape)])
         self._measure_landmarks()
-
         # Tasks with the same kernel and the same rows share one regression, which is faster.
-        weights = [training.task_weights(task) for task in range(3)]
-        shared = self.view_weights is None and np.all(weights)
-        batches = [[0, 1, 2]] if shared else [[0], [1], [2]]
-        one_hots = list(map(_sparse_one_hot, training.targets, self.sizes))
-        targets = [hstack([one_hots[task] for task in batch], format="csr") for batch in batches]
-        build = self._exact_ridges if exact else self._low_rank_ridges
-        ridges = build(training, targets, weights[: len(batches)])
-
+        shared = self.view_weights is None and (training.codes != UNKNOWN).all()
         self.penalties: list[float] = []
-        coefficients, held_out = [], []
-        for batch, ridge, truth, row_weights in zip(
-            batches, ridges, targets, weights, strict=False
-        ):
-            sizes = [self.sizes[task] for task in batch]
-            first = self.penalties[-1] if self.penalties else FIRST_PENALTY
-            penalties, solved, scores = fit_tasks(
-                ridge, truth[rows].toarray(), row_weights[rows], sizes, first
-            )
-            self.penalties += penalties
-            coefficients.append(solved)
-            held_out += scores
+        batches = [[0, 1, 2]] if shared else [[0], [1], [2]]
+        coefficients, held_out = zip(*(self._fit(training, b, rng) for b in batches), strict=True)
         self.coefficients = np.hstack(coefficients)
-        return held_out
+        return np.hsplit(np.hstack(held_out), np.cumsum(self.sizes)[:-1])
+
+    def training_kernel(self, task: int, rows: np.ndarray) -> ridge.Kernel:
+        """Return a function that gives a task's kernel values among these training rows."""
+        weights = self._column_weights()
+        points = self.landmarks[rows]
+        points *= np.sqrt(weights[task] if task < len(weights) else weights.mean(axis=0))
+
+        def kernel(first: slice, second: slice) -> np.ndarray:
+            values = squared_distances(points[first], points[second])
+            values *= -self.gamma
+            return np.exp(values, out=values)
+
+        return kernel
+
+    def _fit(
+        self, training: TrainingSet, tasks: list[int], rng: np.random.RandomState
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients and the held-out scores of tasks that share a kernel."""
+        sizes, weights = [self.sizes[task] for task in tasks], training.task_weights(tasks[0])
+
+        def targets(rows: np.ndarray) -> np.ndarray:
+            codes = (training.targets[task][rows] for task in tasks)
+            return np.hstack(list(map(partial(one_hot, dtype=np.float32), codes, sizes)))
+
+        rows, groups, _ = training.held_out_last(sample_rows(training, self.max_rank, rng))
+        kernel = self.training_kernel(tasks[0], rows)(slice(None), slice(None))
+        first = self.penalties[-1] if self.penalties else ridge.FIRST_PENALTY
+        penalties, solved, held_out = ridge.fit_tasks(
+            kernel, targets(rows), weights[rows], groups, sizes, first
+        )
+        self.penalties += penalties.tolist()
+        coefficients = np.zeros((len(weights), sum(sizes)), self.landmarks.dtype)
+        if len(rows) == len(weights):
+            coefficients[rows] = solved
+            return coefficients, held_out
+
+        del kernel, solved
+        parts = _equal_parts(training, ROWS_PER_RANK * self.max_rank, rng)
+        penalty = float(np.median(penalties))
+        if len(parts[0]) > FLOAT64_ROWS_PER_RANK * self.max_rank:
+            penalty = max(penalty, ridge.FLOAT32_MIN_PENALTY_PER_ROW * len(parts[0]))
+        held_out = np.zeros((len(training.held_out_rows), sum(sizes)))
+        n_scores = np.zeros((len(held_out), 1))
+        for rows, groups, places in map(training.held_out_last, parts):
+            solved, scores = ridge.solve_ridge(
+                self.training_kernel(tasks[0], rows), targets(rows), weights[rows], groups, penalty
+            )
+            coefficients[rows] += solved / len(parts)
+            held_out[places] += scores
+            n_scores[places] += 1
+        return coefficients, held_out / n_scores
 
     def scores(self, X: np.ndarray) -> list[np.ndarray]:
         coefficients = np.hsplit(self.coefficients, np.cumsum(self.sizes)[:-1])
@@ -97,7 +133,8 @@ class KernelScorer:
         ]
         return [np.vstack(task) for task in zip(*blocks, strict=True)]
 
-    def evidence(self, scores: np.ndarray) -> np.ndarray:
+    @staticmethod
+    def evidence(scores: np.ndarray) -> np.ndarray:
         # Least-squares outputs span about 0 to 1, while log-odds span several units.
         return 5 * scores
 
@@ -115,35 +152,6 @@ class KernelScorer:
         if self.damped and len(spare):
             embedding.damp_nuisance(X[spare], pairs[spare], rng)
         return embedding
-
-    def _exact_ridges(
-        self, training: TrainingSet, targets: list[csr_array], weights: list[np.ndarray]
-    ) -> list[Ridge]:
-        return [
-            ExactRidge(kernel.copy(), truth.toarray(), row_weights, training.held_out)
-            for kernel, truth, row_weights in zip(
-                self._landmark_kernels(), targets, weights, strict=False
-            )
-        ]
-
-    def _low_rank_ridges(
-        self, training: TrainingSet, targets: list[csr_array], weights: list[np.ndarray]
-    ) -> list[Ridge]:
-        X, rows = training.X, training.held_out_rows
-        group_sizes = np.array([len(group) for group in training.held_out])
-        ridges = [
-            LowRankRidge(metric.copy(), kernel, truth[rows].toarray(), weight[rows], group_sizes)
-            for metric, kernel, truth, weight in zip(
-                self._landmark_kernels(), self._kernels(X[rows]), targets, weights, strict=False
-            )
-        ]
-        for block in row_blocks(len(X), max(self.landmarks.shape)):
-            kernels = self._kernels(X[block])
-            for ridge, kernel, truth, weight in zip(
-                ridges, kernels, targets, weights, strict=False
-            ):
-                ridge.add_rows(kernel, truth[block], weight[block])
-        return list(ridges)
 
     def _column_weights(self) -> np.ndarray:
         """Return a row of column weights for each distinct distance: one, or those of A and B."""
@@ -165,11 +173,6 @@ class KernelScorer:
             list(map(distances_from_products, products, norms, self.landmark_norms))
         )
 
-    def _landmark_kernels(self) -> list[np.ndarray]:
-        """Like `_kernels` among the landmarks, but in float64, as the factorisation needs."""
-        scaled = (self.landmarks * np.sqrt(w, dtype=np.float64) for w in self._column_weights())
-        return self._per_task([squared_distances(rows, rows) for rows in scaled])
-
     def _per_task(self, distances: list[np.ndarray]) -> list[np.ndarray]:
         """Overwrite squared distances with kernel values, and return a kernel for each task."""
         for squared in distances:
@@ -185,6 +188,22 @@ class KernelScorer:
             self._measure_landmarks()
 
 
-def _sparse_one_hot(codes: np.ndarray, n_classes: int) -> csr_array:
-    rows = np.flatnonzero(codes != UNKNOWN)
-    return csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), n_classes))
+def sample_rows(training: TrainingSet, count: int, rng: np.random.RandomState) -> np.ndarray:
+    """Return all rows or, if there are more, `count` of them. Up to half of these are held out."""
+    if len(training.X) <= count:
+        return np.arange(len(training.X))
+    spare = training.spare_rows[: count // 2]
+    held_out = rng.permutation(training.held_out_rows)
+    return np.concatenate([held_out[: count - len(spare)], training.spare_rows])[:count]
+
+
+def _equal_parts(training: TrainingSet, size: int, rng: np.random.RandomState) -> list[np.ndarray]:
+    """Cover the rows with random parts of `size` rows. They overlap, so that none is small."""
+    rows = rng.permutation(len(training.X))
+    if len(rows) <= size:
+        return [rows]
+    # A held-out row that is in every part gets the scores of the average, as a new row does.
+    common = training.held_out_rows if len(training.held_out_rows) < size / 3 else rows[:0]
+    others, room = rows[~np.isin(rows, common)], size - len(common)
+    starts = np.linspace(0, len(others) - room, -(-len(others) // room)).round().astype(int)
+    return [np.concatenate([others[start : start + room], common]) for start in starts]

@@ -9,7 +9,7 @@ from dsml.joint.estimators import EstimatorScorer
 from dsml.joint.kernel import kernel_scorers
 from dsml.joint.partial import count_pairs
 from dsml.joint.training_set import Scorer, TrainingSet
-from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, affordable_columns
+from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, tree_columns
 from dsml.joint.views import learn_view_weights
 from dsml.joint.weighting import log_class_weights
 
@@ -42,9 +42,7 @@ class Stack:
     def add_defaults(self) -> None:
         """Add the kernels, and the trees where they are worth their time."""
         self._add_kernels()
-        columns = affordable_columns(self.training, self.widths)
-        if not len(columns):
-            return
+        columns = tree_columns(self.training, self.widths)
         if self.training.X.size <= MAX_CELLS_WITHOUT_TRIAL or self._trial_trees_help(columns):
             self._add_trees(columns)
 
@@ -65,7 +63,7 @@ class Stack:
 
     def _add_kernels(self) -> None:
         if len(self.widths) > 1:
-            self.view_weights = learn_view_weights(self.training, self.widths, self.rng)
+            self.view_weights = learn_view_weights(self.training, self.widths)
         self._add(*kernel_scorers(self.training.X, self.max_rank, self.widths, self.view_weights))
 
     def _add_trees(self, columns: np.ndarray | None) -> None:
@@ -106,7 +104,7 @@ class Stack:
         ]
         rows = self.training.held_out_rows
         terms = [*evidence, *frequency, *self._class_weight_terms()]
-        codes, row_weights = self.training.codes[rows], self.training.weights[rows]
+        codes, row_weights = self.training.held_out_codes(), self.training.weights[rows]
         return combiner.fit_weights(terms, priors, codes, row_weights)
 
     def _trial_trees_help(self, columns: np.ndarray) -> bool:

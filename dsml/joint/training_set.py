@@ -27,7 +27,7 @@ class TrainingSet:
     weights: np.ndarray  # per row; their mean is 1
     groups: np.ndarray  # per row, a number from 0; a group's rows are held out together
     held_out: list[np.ndarray]  # the rows of each group on which the scorers are validated
-    spare_rows: np.ndarray  # all other rows, shuffled
+    spare_rows: np.ndarray  # all other rows, shuffled; damping and view weights are learnt on them
 
     @classmethod
     def from_codes(
@@ -38,7 +38,9 @@ class TrainingSet:
         weights: np.ndarray,
         groups: np.ndarray,
         rng: np.random.RandomState,
+        keep_spare: bool,
     ) -> "TrainingSet":
+        """With `keep_spare`, at least half of the groups are not held out."""
         complete = (codes != UNKNOWN).all(axis=1)
         seen, known_pairs = np.unique(pair_codes(codes[complete], sizes[1]), return_inverse=True)
         # If no row has both labels, the pair task gets one dummy class, which nothing reads.
@@ -49,8 +51,7 @@ class TrainingSet:
         members = [members[index] for index in rng.permutation(len(members))]
         budget = min(MAX_HELD_OUT_ROWS, max(500, MAX_HELD_OUT_CELLS // (sizes[0] * sizes[1])))
         enough = int(np.searchsorted(np.cumsum([len(rows) for rows in members]), budget)) + 1
-        # With wide features, half of the groups are kept spare for `Embedding.damp_nuisance`.
-        available = (len(members) + 1) // 2 if is_wide(X) else len(members)
+        available = (len(members) + 1) // 2 if keep_spare else len(members)
         held_out = members[: min(max(enough, MIN_HELD_OUT_GROUPS), available)]
         spare = rng.permutation(np.setdiff1d(np.arange(len(X)), np.concatenate(held_out)))
         task_sizes = [*sizes, max(len(seen), 1)]
@@ -65,9 +66,38 @@ class TrainingSet:
         """The codes of A and B, with shape (n, 2)."""
         return np.column_stack(self.targets[:2])
 
+    def held_out_codes(self) -> np.ndarray:
+        """The held-out rows' codes, with UNKNOWN for a class that no other group has.
+
+        No scorer can find such a class, so the row says nothing about how good a scorer is.
+        """
+        codes = self.codes
+        return np.where(in_one_group(codes, self.groups), UNKNOWN, codes)[self.held_out_rows]
+
+    def held_out_last(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Sort `rows` so that the held-out ones come last, group by group.
+
+        Also return those groups' sizes, and their rows' places in `held_out_rows`.
+        """
+        places = np.full(len(self.X), -1)
+        places[self.held_out_rows] = np.arange(len(self.held_out_rows))
+        rows = rows[np.argsort(places[rows], kind="stable")]
+        last = rows[places[rows] >= 0]
+        starts = np.flatnonzero(np.diff(self.groups[last], prepend=-1, append=-1))
+        return rows, np.diff(starts), places[last]
+
     def task_weights(self, task: int) -> np.ndarray:
         """Return the row weights, with zero where the label of `task` is unknown."""
         return self.weights * (self.targets[task] != UNKNOWN)
+
+
+def in_one_group(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Mark each label in `codes` whose class occurs in just one group."""
+    marks = []
+    for column in codes.T:
+        classes = np.unique(np.column_stack([column, groups]), axis=0)[:, 0]
+        marks.append((np.bincount(classes + 1)[column + 1] == 1) & (column != UNKNOWN))
+    return np.column_stack(marks)
 
 
 def is_wide(X: np.ndarray) -> bool:

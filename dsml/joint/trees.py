@@ -14,7 +14,8 @@ from dsml.learners import draw_seed
 
 N_TREES = 100
 TRIAL_TREES = 8
-# Time grows with rows × features, and the memory of a growing tree with rows × classes.
+# A tree's time grows with rows × features, and its memory with rows × classes. On more cells than
+# these, each tree gets a sample of the rows.
 MAX_CELLS = 300_000
 MAX_LEAF_CELLS = 1_000_000
 # Above this many rows × features, full forests are grown only if a trial shows that they help.
@@ -23,20 +24,13 @@ MAX_CELLS_WITHOUT_TRIAL = 100_000
 BAG_SHARE = 0.7
 
 
-def affordable_columns(training: TrainingSet, widths: list[int]) -> np.ndarray:
-    """Return the columns to grow trees on: all if the table is small, else those of narrow views.
+def tree_columns(training: TrainingSet, widths: list[int]) -> np.ndarray:
+    """Return the columns to grow trees on. In a large table, those of its narrow views, if any.
 
-    So a few table columns beside a network's thousands still get trees. The result may be empty.
+    So a few table columns beside a network's thousands are not lost among them.
     """
-    n_rows, n_columns = training.X.shape
-    if n_rows * training.sizes[2] > MAX_LEAF_CELLS:
-        return np.arange(0)
-    if training.X.size <= MAX_CELLS:
-        return np.arange(n_columns)
-    order = np.argsort(widths, kind="stable")
-    ascending = np.array(widths)[order]
-    chosen = order[(ascending < NARROW_MAX_FEATURES) & (np.cumsum(ascending) * n_rows <= MAX_CELLS)]
-    return np.flatnonzero(np.repeat(np.isin(np.arange(len(widths)), chosen), widths))
+    is_narrow = np.repeat(np.array(widths) <= NARROW_MAX_FEATURES, widths)
+    return np.flatnonzero(is_narrow | (training.X.size <= MAX_CELLS or not is_narrow.any()))
 
 
 @dataclass
@@ -113,13 +107,12 @@ class TreeScorer:
         for codes, size in zip(training.targets, training.sizes, strict=True):
             known = codes != UNKNOWN
             in_bag = _draw_bags(training.groups, known, TRIAL_TREES if self.trial else N_TREES, rng)
+            max_rows = max(1, min(MAX_CELLS // X.shape[1], MAX_LEAF_CELLS // size))
+            bags = [_at_most(max_rows, np.flatnonzero(bag), rng) for bag in in_bag & known]
             with warnings.catch_warnings():
                 # scikit-learn suspects a regression target when most pairs are rare.
                 warnings.filterwarnings("ignore", "The number of unique classes")
-                trees = [
-                    self._grow(X[bag], codes[bag], training.weights[bag], rng)
-                    for bag in in_bag & known
-                ]
+                trees = [self._grow(X[bag], codes[bag], training.weights[bag], rng) for bag in bags]
             self.forests.append(Forest.from_trees(trees, size))
             held_out.append(self.forests[-1].vote_shares(X[rows], ~in_bag.T[rows]))
         return held_out
@@ -158,3 +151,7 @@ def _draw_bags(
     return np.array(
         [np.isin(groups, rng.permutation(candidates)[:bag_size]) for _ in range(n_trees)]
     )
+
+
+def _at_most(count: int, rows: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+    return rows if len(rows) <= count else rng.choice(rows, count, replace=False)

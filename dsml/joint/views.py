@@ -1,7 +1,7 @@
 """Learning how much each view counts in the kernel's distance.
 
 The kernel is exp(-Σ weight × the view's squared distance). For each label set, L-BFGS finds the
-weights that minimise the leave-one-group-out error of kernel ridge regression on a sample of rows.
+weights that minimise the leave-one-group-out error of kernel ridge regression on the spare rows.
 Rows without a group are held out in clusters of look-alikes.
 """
 
@@ -34,17 +34,19 @@ LOOK_ALIKES = 10
 MIN_CLUSTERS_PER_PAIR = 4
 
 
-def learn_view_weights(
-    training: TrainingSet, widths: list[int], rng: np.random.RandomState
-) -> np.ndarray:
+def learn_view_weights(training: TrainingSet, widths: list[int]) -> np.ndarray:
     """Return the weights with shape (n_views, 2): a column for set A and one for set B."""
     embedding = ViewEmbedding(training.X, widths, standardize=False)
     n_rows = min(MAX_ROWS, int((MAX_CELLS / len(widths)) ** 0.5))
-    shuffled = rng.permutation(len(training.X))
+    # The held-out rows calibrate the model afterwards, so they must have no say in the weights.
+    spare = training.spare_rows
     columns = []
     for task in (0, 1):
         weights = training.task_weights(task)
-        sample = shuffled[weights[shuffled] > 0][:n_rows]
+        sample = spare[weights[spare] > 0][:n_rows]
+        if len(sample) < 2:
+            columns.append(np.full(len(widths), 1 / len(widths)))
+            continue
         views = split_columns(embedding.transform(training.X[sample]), widths)
         distances = np.array([squared_distances(view, view) for view in views])
         groups = rows_by_group(

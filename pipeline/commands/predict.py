@@ -47,7 +47,7 @@ def write_predictions(frame: pd.DataFrame, out: Path) -> None:
 
 def show_predictions(frame: pd.DataFrame, set_names: list[str]) -> None:
     ranks = [name.removeprefix("a_") for name in frame if name.startswith("a_")]
-    flags = frame.filter(["accepted", "unfamiliar"]).fillna(False)
+    flags = frame.filter(["accepted", "unfamiliar", "new_pair"]).fillna(False)
     rows = []
     for row, raised in zip(frame.to_dict("records"), flags.to_numpy(bool), strict=True):
         if row["problem"]:

@@ -1,6 +1,7 @@
 """Fitting a method on each fold. A task names its files, so a cluster's workers read them."""
 
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from pipeline.formats.predictions import OutOfFold, join_parts
 from pipeline.models.fitted import FittedMethod
 from pipeline.models.fitting import core_limit, fit_method, is_small
 from pipeline.models.registry import make_estimator
-from pipeline.utils.messages import progress
+from pipeline.utils.messages import progress, warn
 from pipeline.utils.parallel import run_tasks
 
 Outcome = TypeVar("Outcome")
@@ -41,23 +42,34 @@ class FoldRunner:
         tasks = [(settings, *split) for settings in methods for split in splits]
         small = is_small(len(data.table), len(data.columns))
         run_fold, outcomes = partial(_run_fold, self.files, self.seed, test), []
+        messages: dict[str, None] = {}
         with progress("fitting", len(tasks)) as advance:
-            for outcome in run_tasks(run_fold, tasks, "processes" if small else "serial"):
+            for outcome, warned in run_tasks(run_fold, tasks, "processes" if small else "serial"):
                 outcomes.append(outcome)
+                messages |= dict.fromkeys(warned)
                 advance(1)
+        for message in messages:
+            warn(message)
         return [outcomes[at : at + len(splits)] for at in range(0, len(tasks), len(splits))]
 
 
-def _run_fold(files: DatasetFiles, seed: int, test: Test[Outcome], task: Task) -> Outcome:
+def _run_fold(
+    files: DatasetFiles, seed: int, test: Test[Outcome], task: Task
+) -> tuple[Outcome, list[str]]:
+    """Also return the fit's warnings, which nobody would see in a worker."""
     settings, train_rows, test_rows = task
     data, folds = files.open()
     # Import the method first: imports must not be timed, and the core limit applies only to
     # libraries that are already loaded.
     make_estimator(settings, seed, files.root)
-    with core_limit(len(data.table), len(data.columns)):
+    with (
+        core_limit(len(data.table), len(data.columns)),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         started = time.perf_counter()
         fitted = fit_method(data, train_rows, folds.group, settings, seed, files.root)
-        return test(fitted, data, test_rows, time.perf_counter() - started)
+        outcome = test(fitted, data, test_rows, time.perf_counter() - started)
+    return outcome, [str(warning.message) for warning in caught]
 
 
 def cross_validate(runner: FoldRunner, settings: dict[str, Any]) -> tuple[OutOfFold, float]:

@@ -16,7 +16,8 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
     """Each (B, reuse) is fitted once per fold, and serves both studies and every round."""
     variants = {(b, reuse) for b in study.model_reuse for reuse in (True, False)}
     variants |= {(b, True) for b in [1.0, *study.adjustment] if study.adjustment}
-    ordered = sorted(variants)
+    if not (ordered := sorted(variants)):
+        return {"model_reuse": [], "adjustment": []}
     outcomes = runner.run(
         _correct_by_round, [settings | {"adjustment": b, "model_reuse": r} for b, r in ordered]
     )

@@ -45,7 +45,8 @@ def train_model(
     else:
         held_out = []
     acceptance = _acceptance(data, held_out[0]) if held_out else None
-    model = SavedModel(fitted, _description(data, settings), acceptance, novelty)
+    pairs = np.unique(data.codes[rows[data.known[rows].all(axis=1)]], axis=0).tolist()
+    model = SavedModel(fitted, _description(data, settings) | {"pairs": pairs}, acceptance, novelty)
     return model, join_parts(held_out + tested)
 
 

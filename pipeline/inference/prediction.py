@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dsml.labels import decode_labels
 from pipeline.errors import UserError, suggestion
 from pipeline.inference.columns import prediction_columns
 from pipeline.inference.features import model_features
@@ -99,8 +100,8 @@ class Model:
         -------
         DataFrame
             A row per input, in order, with the columns `id`, `a`, `b`, `probability_a`,
-            `probability_b`, `probability`, `problem` and, last, `unfamiliar`. An input that cannot
-            be used has no labels, and its reason is in `problem`.
+            `probability_b`, `probability`, `problem`, `unfamiliar` and `new_pair`. An input that
+            cannot be used has no labels, and its reason is in `problem`.
         """
         ids, X, problems = self._features.read(paths, table)
         usable = [place for place, problem in enumerate(problems) if not problem]
@@ -164,11 +165,11 @@ class Model:
             raise UserError("The precision was measured with both labels unknown. Drop `given`.")
         X, threshold = self._features.of_rows(X), self._threshold(precision)
         columns = prediction_columns(self.fitted, X, top_k, self._given_code(given))
-        unfamiliar = self._unfamiliar(X)
+        unfamiliar, is_new = self._unfamiliar(X), self._is_new_pair(columns["a"], columns["b"])
         if threshold is not None:
             # The precision was measured on familiar items, and says nothing about others.
             columns["accepted"] = (columns["probability"] >= threshold) & ~unfamiliar
-        return pd.DataFrame(columns | {"unfamiliar": unfamiliar})
+        return pd.DataFrame(columns | {"unfamiliar": unfamiliar, "new_pair": is_new})
 
     def _given_code(self, given: Mapping[str, str] | None) -> tuple[int, int] | None:
         if not given:
@@ -210,6 +211,18 @@ class Model:
             "it again, by `dvc repro`, to fill it."
         )
         return pd.array([None] * len(X), "boolean")
+
+    def _is_new_pair(self, a: np.ndarray, b: np.ndarray) -> Any:
+        """Whether no training item had the pair. Of older models, only a joint one knows that."""
+        estimator = self.fitted.estimator
+        if "pairs" in self.meta:
+            seen = self.fitted.decode(np.array(self.meta["pairs"], dtype=int).reshape(-1, 2))
+        elif hasattr(estimator, "pair_counts_"):
+            seen = decode_labels(estimator.classes_, np.argwhere(estimator.pair_counts_))
+        else:
+            return pd.array([None] * len(a), "boolean")
+        known = set(map(tuple, seen))
+        return pd.array([pair not in known for pair in zip(a, b, strict=True)], "boolean")
 
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:

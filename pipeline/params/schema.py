@@ -134,10 +134,29 @@ class Evaluation(StrictModel):
     keep_duplicates_together: bool = True
 
 
+class NewPairsStudy(StrictModel):
+    hidden: float = Field(0.2, gt=0, lt=1)
+    draws: PositiveInt = 3
+    shares: list[Annotated[float, Field(ge=0, lt=1)]] = Field([0.1, 0.5])
+
+
 class Study(StrictModel):
     method: str = "dsml"
     model_reuse: list[Adjustment] = Field([1.0, 1.1])
     adjustment: list[Adjustment] = Field([1.0, 1.01, 1.02, 1.03, 1.05, 1.1, 1.15, 1.2])
+    new_pairs: NewPairsStudy | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_what_is_asked(cls, data: Any) -> Any:
+        """Who asks for `new_pairs` gets the slow studies of DSML only by naming them too."""
+        if not (isinstance(data, dict) and "new_pairs" in data):
+            return data
+        return {"model_reuse": [], "adjustment": []} | data | {"new_pairs": data["new_pairs"] or {}}
+
+    @property
+    def runs_dsml(self) -> bool:
+        return bool(self.model_reuse or self.adjustment)
 
 
 class Params(StrictModel):

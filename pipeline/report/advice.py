@@ -33,6 +33,17 @@ def acceptance_sentence(method: MethodResult) -> str:
     )
 
 
+def missing_pairs_sentence(results: Results) -> str:
+    counts = results.pair_counts()
+    found = f"{(counts == 0).sum():,} of the {counts.size:,} pairs have no item."
+    if results.saved and (share := results.saved.settings.get("new_pairs")) is not None:
+        return f"{found} The model expects them in {share:.0%} of new items (new_pairs)."
+    return (
+        f"{found} The saved model will hardly ever predict those. If, say, a tenth of new items may "
+        "have one, write joint: {new_pairs: 0.1} under methods in params.yaml."
+    )
+
+
 def next_steps(results: Results) -> list[tuple[str, str]]:
     """Pairs of an aim and the command or setting for it."""
     name, saved, best = results.name, results.saved, results.best

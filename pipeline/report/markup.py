@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.report.advice import failures
+from pipeline.report.advice import failures, missing_pairs_sentence
 from pipeline.report.results import Results
 from pipeline.report.tables import TextTable, all_tables
 
@@ -42,6 +42,8 @@ def to_markdown(everything: list[Results]) -> str:
         ]
         warnings = [*failures(results), *results.findings]
         parts += [f"**Warning.** {markdown_text(message)}" for message in warnings]
+        if not results.pair_counts().all():
+            parts.append(markdown_text(missing_pairs_sentence(results)))
         for table in all_tables(results):
             parts += [f"### {markdown_text(table.title)}", _markdown_table(table)]
     return "\n\n".join(parts) + "\n"

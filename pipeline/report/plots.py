@@ -69,6 +69,21 @@ def sweep_plot(entries: list[dict[str, Any]]) -> bytes:
     return _svg(figure)
 
 
+def new_pairs_plot(entries: list[dict[str, Any]]) -> bytes:
+    """The points are numbered as the rows of the table are."""
+    figure = Figure(figsize=(5, 4.2), layout="constrained")
+    axes, grid = figure.subplots(), np.linspace(0.01, 1, 100)
+    harmonic = 2 * np.outer(grid, grid) / np.add.outer(grid, grid)
+    curves = axes.contour(grid, grid, harmonic, [0.2, 0.4, 0.6, 0.8], colors="#bbb", linewidths=0.8)
+    axes.clabel(curves, fontsize="small", colors="#666")
+    for number, entry in enumerate(entries, 1):
+        point = entry["seen"], entry["unseen"]
+        axes.plot(*point, "o", color=COLORS["new_pairs" in entry["method"]], clip_on=False)
+        axes.annotate(str(number), point, (-12, 3), textcoords="offset points")
+    axes.set(xlabel="Seen pairs", ylabel="Hidden pairs", xlim=(0, 1), ylim=(0, 1))
+    return _svg(figure)
+
+
 def acceptance_plot(method: MethodResult) -> bytes:
     figure = Figure(figsize=(6, 3.2), layout="constrained")
     axes = figure.subplots()

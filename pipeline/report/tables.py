@@ -32,6 +32,7 @@ def all_tables(results: Results) -> list[TextTable]:
         comparison(results),
         *per_class(results),
         beside_the_paper(results),
+        new_pairs_study(results),
         reuse_study(results),
         sweep(results),
         pair_counts(results),
@@ -114,6 +115,20 @@ def beside_the_paper(results: Results) -> TextTable:
             rows.append([method.name, *(cell for pair in pairs for cell in pair)])
     header = [f"{name}, {whose}" for name in _measure_names(results) for whose in ("ours", "paper")]
     return TextTable("Beside the paper", ["Method", *header], rows)
+
+
+def new_pairs_study(results: Results) -> TextTable:
+    entries = (results.study or {}).get("new_pairs", [])
+    rows = [
+        [
+            f"{number}. {entry['method']}",
+            *(f"{entry[k]:.3f}" for k in ("seen", "unseen", "harmonic")),
+        ]
+        for number, entry in enumerate(entries, 1)
+    ]
+    best = max(range(len(rows)), key=lambda row: entries[row]["harmonic"], default=None)
+    header = ["Method", "Seen pairs", "Hidden pairs", "Harmonic mean"]
+    return TextTable("Both labels right, with some pairs hidden from training", header, rows, best)
 
 
 def reuse_study(results: Results) -> TextTable:

@@ -42,7 +42,8 @@ class Plan:
             # With a fixed split, training makes its own folds, which are not in folds.parquet.
             self._fitting("train", name, name, dataset.train, folds=params.evaluation.folds)
         for name, study in params.studies.items():
-            self._fitting("study", name, name, study.method, **study.model_dump())
+            others = params.evaluated_methods(name) if study.new_pairs else []
+            self._fitting("study", name, name, study.method, *others, **study.model_dump())
         self._stage("report", "", params.model_dump(mode="json"))
         watch([*self._hashes, *self._declared], self.folder, self.root)
 
@@ -64,11 +65,15 @@ class Plan:
         files += self._own_files([dataset.labels.reader], dataset.labels.depends)
         self._stage("table", name, dataset.model_dump(include={"labels", "max_lost"}), files)
 
-    def _fitting(self, stage: str, name: str, dataset: str, method: str, /, **more: Any) -> None:
-        block = self.params.method_settings(dataset, method)
-        own = [path for path in import_paths(block) if not path.startswith(("dsml.", "sklearn."))]
-        settings = {"estimator": block, "seed": self.params.evaluation.seed, **more}
-        self._stage(stage, name, settings, self._own_files(own, block.get("depends", ())))
+    def _fitting(self, stage: str, name: str, dataset: str, /, *methods: str, **more: Any) -> None:
+        blocks = {method: self.params.method_settings(dataset, method) for method in methods}
+        files = []
+        for block in blocks.values():
+            own = [p for p in import_paths(block) if not p.startswith(("dsml.", "sklearn."))]
+            files += self._own_files(own, block.get("depends", ()))
+        first, *others = blocks.values()
+        settings = {"estimator": first, "seed": self.params.evaluation.seed, **more}
+        self._stage(stage, name, settings | ({"estimators": blocks} if others else {}), files)
 
     def _own_files(self, code: Iterable[str | None], depends: Iterable[str]) -> list[Path]:
         self._declared += map(self.root.joinpath, depends)

@@ -29,7 +29,7 @@ def validate(paths: Layout, params: Params) -> None:
         _validate_dataset(paths, params, name, dataset)
     for name, study in params.studies.items():
         with at_key(f"studies.{name}.method"):
-            if not hasattr(
+            if study.runs_dsml and not hasattr(
                 make_estimator(params.method_settings(name, study.method), 0, paths.root),
                 "adjustment",
             ):

@@ -129,12 +129,6 @@ def test_groups_keep_it_from_trusting_what_it_memorised(estimators, n_features):
     assert confidence(groups=groups) < 0.45 < confidence()
 
 
-def test_the_low_rank_form_keeps_the_accuracy():
-    exact, low_rank = (kernel_only(max_rank=rank).fit(X[TRAIN], Y[TRAIN]) for rank in (400, 100))
-    assert len(low_rank.scorers_[0].landmarks) == 100
-    assert low_rank.score(X[TEST], Y[TEST]) > exact.score(X[TEST], Y[TEST]) - 0.02
-
-
 def test_the_flat_forest_votes_like_its_trees():
     trees = [
         DecisionTreeClassifier(max_depth=depth, random_state=0).fit(X[TRAIN], Y[TRAIN, 0])

@@ -61,7 +61,11 @@ def test_a_few_columns_count_beside_thousands(monkeypatch):
     table = np.random.default_rng(1).normal(size=(700, 3))
     y[:, 1] = table[:, 0] > 0
     X = np.hstack([X, table])
-    assert fitted_score(X, y, views=[2000, 3])[1] > 0.85 > fitted_score(X, y)[1] + 0.2
+    assert (
+        fitted_score(X, y, views=[2000, 3])[1]
+        > 0.85
+        > fitted_score(X, y, estimators=["kernel"])[1] + 0.2
+    )
     # Trees, where they are grown, see the table alone.
     monkeypatch.setattr("dsml.joint.stacking.MAX_CELLS_WITHOUT_TRIAL", np.inf)
     model = fitted_score(X, y, views=[2000, 3])[0]
@@ -92,3 +96,16 @@ def test_the_gradient_matches_finite_differences():
     error = HeldOutError(distances, rng.normal(size=(12, 2)), rng.uniform(0.5, 2, 12), sizes)
     at = np.array([0.3, 0.1, 0.6, 0.2])
     np.testing.assert_allclose(error(at)[1], approx_fprime(at, lambda p: error(p)[0]), rtol=1e-4)
+
+
+@pytest.mark.parametrize("width", [5, 140])
+def test_views_of_noise_do_not_make_it_confident(width):
+    gaps = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(400, 20 * width)), rng.integers(2, size=(400, 2))
+        model = JointClassifier(["kernel"], views=[width] * 20, random_state=0).fit(
+            X[:200], y[:200]
+        )
+        gaps.append(model.predict_top_k(X[200:], 1)[1].mean() - 0.25)
+    assert np.mean(gaps) < 0.08
