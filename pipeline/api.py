@@ -235,7 +235,7 @@ class Workspace(WorkspaceFolder):
     def next(
         self,
         name: str,
-        path: AnyPath,
+        path: AnyPath | None = None,
         *,
         count: int = 50,
         out: AnyPath | None = None,
@@ -247,8 +247,8 @@ class Workspace(WorkspaceFolder):
         ----------
         name : str
             The data set's name in params.yaml.
-        path : str or path
-            A folder of files, or a table, with unlabelled items.
+        path : str or path, default=None
+            A folder of files, or a table, with unlabelled items. By default, the data set's own.
         count : int, default=50
             How many items to pick.
         out : str or path, default=None
@@ -265,7 +265,9 @@ class Workspace(WorkspaceFolder):
 
         _check_count("count", count, 1)
         files = Path(out) if out else None, self._find(table) if table else None
-        return propose_next(self, name, self._find(path), count, *files).reset_index(drop=True)
+        return propose_next(
+            self, name, self._find(path) if path else None, count, *files
+        ).reset_index(drop=True)
 
     def compare(
         self,

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import soundfile
 from PIL import Image
 from ruamel.yaml import YAML
@@ -15,6 +16,7 @@ from pipeline.cli import app
 from pipeline.utils.files import file_sha256
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+COLOURS = {"red": (200, 40, 40), "blue": (40, 40, 200)}
 
 
 def blobs(n=180, d=8, noise=0.5, seed=0, sizes=(3, 2)):
@@ -57,6 +59,19 @@ def write_pictures(folder, count):
     for number in range(count):
         picture(number).save(folder / f"{number}.png")
     return sorted(folder.glob("*.png"))
+
+
+def write_photos(folder, per_pair, seed):
+    """Generated stripes and checks in two colours."""
+    rng, (down, across), rows = np.random.default_rng(seed), np.indices((48, 48)) // 6, []
+    folder.mkdir()
+    for kind, pattern in (("stripes", down % 2), ("checks", (down + across) % 2)):
+        for colour, rgb in COLOURS.items():
+            for _ in range(per_pair):
+                pixels = pattern[..., None] * rgb + rng.integers(50, size=(48, 48, 3))
+                rows.append([f"photo{len(rows)}.png", kind, colour])
+                Image.fromarray(pixels.astype(np.uint8)).save(folder / rows[-1][0])
+    return pd.DataFrame(rows, columns=["file_name", "kind", "colour"])
 
 
 def write_feature_table(path, n=120, labels=(("x", "y", "z"), ("p", "q")), noise=1.0):

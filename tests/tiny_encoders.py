@@ -1,5 +1,6 @@
 """Tiny encoders with random weights, saved as their libraries save them."""
 
+import tokenizers
 import torch
 import transformers as hf
 
@@ -19,7 +20,8 @@ WHISPER = {
 }
 CLAP = {"hidden_size": 32, "patch_embeds_hidden_size": 16, "depths": [1, 1], "window_size": 4}
 CLAP |= {"num_attention_heads": [2, 2], "spec_size": 64, "num_mel_bins": 16}
-TEXT = VIT | {"vocab_size": 8}
+TEXT = VIT | {"vocab_size": 16, "max_position_embeddings": 12}
+WORDS = "[unk] [pad] [end] a photo of red blue stripes checks green crimson dots"
 
 # For each family: its model class and settings, then its processor class and settings.
 IMAGE = {
@@ -136,4 +138,13 @@ def save_encoder(family, folder):
     processor = getattr(hf, processor_name)(**settings)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
+    if "text_config" in config:
+        _tokenizer().save_pretrained(folder)
     return model, processor
+
+
+def _tokenizer():
+    vocabulary = {word: number for number, word in enumerate(WORDS.split())}
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[unk]"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    return hf.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="[pad]", unk_token="[unk]")

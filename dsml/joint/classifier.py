@@ -1,7 +1,7 @@
 """The joint classifier."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from dsml.joint.kernel import KernelScorer
 from dsml.joint.new_pairs import NewPairModel
 from dsml.joint.outliers import FeatureLimits
 from dsml.joint.partial import UNKNOWN, count_pairs, encode_partial_labels, pair_prior
+from dsml.joint.prototypes import PrototypeScorer
 from dsml.joint.stacking import Stack
-from dsml.joint.training_set import TrainingSet, is_wide
+from dsml.joint.training_set import Scorer, TrainingSet, is_wide
 from dsml.joint.weighting import balance_classes, check_sample_weight
 from dsml.labels import codes_of, decode_labels, top_pairs
 
@@ -58,6 +59,12 @@ class JointClassifier(DualLabelClassifier):
         The share of future rows that you expect to have a pair which training lacks, from 0 to
         below 1. The model is then calibrated for that, by holding out whole pairs. By default,
         such pairs are taken to be as rare as the training rows suggest.
+    prototypes : dict, default=None
+        A vector for each pair (a, b), such as an image-text encoder's embedding of its name. The
+        product with a row of length 1 is a logit for that pair, and one more scorer. The classes
+        named here need no training row, and `X` may be empty.
+    prototype_columns : (start, stop), default=None
+        The columns of `X` that the prototypes are compared to. By default, all.
 
     Attributes
     ----------
@@ -69,6 +76,8 @@ class JointClassifier(DualLabelClassifier):
     view_weights_ : ndarray of shape (n_views, 2)
         Each view's share of the kernel's distance, for A and for B. Each column sums to 1. The
         shares are equal if the kernel is not among the scorers.
+    prototype_weights_ : ndarray of shape (3,) or (0,)
+        How much the prototypes count for A, for B and for the pair.
     unseen_penalty_ : float
         The penalty in use.
     pair_counts_ : ndarray of shape (n_classes_a, n_classes_b)
@@ -104,6 +113,8 @@ class JointClassifier(DualLabelClassifier):
         class_weight: str | None = None,
         views: Any = None,
         new_pairs: float | None = None,
+        prototypes: Any = None,
+        prototype_columns: Any = None,
     ) -> None:
         self.estimators = estimators
         self.forbidden_pairs = forbidden_pairs
@@ -113,6 +124,8 @@ class JointClassifier(DualLabelClassifier):
         self.class_weight = class_weight
         self.views = views
         self.new_pairs = new_pairs
+        self.prototypes = prototypes
+        self.prototype_columns = prototype_columns
 
     def check_params(self) -> None:
         """Raise ValueError for a bad constructor argument, without needing data."""
@@ -139,6 +152,12 @@ class JointClassifier(DualLabelClassifier):
                 raise ValueError(f"views must be a list of column counts; got {self.views!r}.")
             for width in self.views:
                 check_count("Each entry of views", width)
+        if self.prototypes is None and self.prototype_columns is not None:
+            raise ValueError("prototype_columns has no effect without prototypes.")
+        if self.prototypes is not None and not (
+            isinstance(self.prototypes, Mapping) and self.prototypes
+        ):
+            raise ValueError("prototypes must be a dict from (a, b) pairs to vectors.")
         for pair in self._forbidden():
             if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
                 raise ValueError(f"forbidden_pairs must hold (a, b) pairs; got {pair!r}.")
@@ -168,43 +187,66 @@ class JointClassifier(DualLabelClassifier):
         """
         X, codes, weights, groups = self._usable_rows(X, y, groups, sample_weight)
         widths = self._view_widths()
-        if self.class_weight == "balanced":
+        if self.class_weight == "balanced" and len(X):
             weights = balance_classes(codes, self._sizes, weights)
-        weights /= weights.mean()
+        weights /= weights.mean() if len(X) else 1
         self.pair_counts_ = count_pairs(codes, self._sizes)
         self.allowed_pairs_ = self._allowed()
-        self.limits_ = FeatureLimits()
-        X = self.limits_.fit_transform(X)
-
-        view_weights, self.new_pair_model_ = None, None
-        if np.ptp(X, axis=0).any():
-            rng = check_random_state(self.random_state)
-            groups, offsets = separate_confounded(self.classes_, codes, groups, identical_rows(X))
-            keep_spare = is_wide(X) or len(widths) > 1
-            training = TrainingSet.from_codes(
-                X, codes, self._sizes, weights, groups, rng, keep_spare
+        self.scorers_: list[Scorer] = []
+        self.weights_, self.unseen_penalty_ = np.zeros(1), 0.0
+        self.view_weights_ = np.ones((len(widths), 2))
+        self.limits_: FeatureLimits | None = None
+        self.new_pair_model_: NewPairModel | None = None
+        self.prototype_scorer_, self.prototype_weights_ = None, np.zeros(0)
+        if self.prototypes is not None:
+            scorer = PrototypeScorer(
+                self.prototypes, self.prototype_columns, self.classes_, X.shape[1]
             )
-            stack = Stack(training, widths, self.max_rank, rng)
-            if self.estimators is None:
-                stack.add_defaults()
-            for entry in self.estimators or ():
-                stack.add(entry)
-            self.scorers_, view_weights = stack.scorers, stack.view_weights
-            self.weights_, penalty, self.pair_offsets_ = stack.combine()
-            self.pair_offsets_ += offsets
-            if self.new_pairs is not None and not self.pair_counts_.all():
-                kernels = [scorer for scorer in stack.scorers if isinstance(scorer, KernelScorer)]
-                self.new_pair_model_ = NewPairModel().fit(training, kernels, rng)
-        else:  # constant features say nothing, so every row gets the prior
-            self.scorers_, self.weights_, penalty = [], np.zeros(1), 0.0
+            self.prototype_scorer_ = scorer.fit(X, codes, weights)
+            self.prototype_weights_, self.pair_offsets_ = scorer.weights, np.zeros(self._sizes)
+        else:  # in case the features are constant
             self.pair_offsets_ = np.log(pair_prior(codes, self._sizes, weights))
-        if view_weights is None:
-            view_weights = np.ones((len(widths), 2))
-        self.view_weights_ = view_weights / view_weights.sum(axis=0)
-        self.unseen_penalty_ = float(
-            penalty if self.unseen_penalty is None else self.unseen_penalty
-        )
+        if (codes != UNKNOWN).any(axis=0).all():
+            self._fit_scorers(X, codes, weights, groups, widths)
+        self.view_weights_ /= self.view_weights_.sum(axis=0)
+        if self.unseen_penalty is not None:
+            self.unseen_penalty_ = float(self.unseen_penalty)
         return self
+
+    def _fit_scorers(
+        self,
+        raw: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        groups: np.ndarray,
+        widths: list[int],
+    ) -> None:
+        self.limits_ = FeatureLimits()
+        X = self.limits_.fit_transform(raw)
+        if not np.ptp(X, axis=0).any():
+            return
+        rng, keep_spare = check_random_state(self.random_state), is_wide(X) or len(widths) > 1
+        groups, offsets = separate_confounded(self.classes_, codes, groups, identical_rows(X))
+        training = TrainingSet.from_codes(X, codes, self._sizes, weights, groups, rng, keep_spare)
+
+        def given(rows: np.ndarray) -> list[np.ndarray]:
+            return self.prototype_scorer_.terms(raw[rows]) if self.prototype_scorer_ else []
+
+        stack = Stack(training, widths, self.max_rank, rng)
+        if self.prototype_scorer_:
+            stack.add_prototypes(given(training.held_out_rows), self.prototype_weights_)
+        if self.estimators is None:
+            stack.add_defaults()
+        for entry in self.estimators or ():
+            stack.add(entry)
+        self.scorers_ = stack.scorers
+        self.weights_, self.unseen_penalty_, by_weight, self.prototype_weights_ = stack.combine()
+        self.pair_offsets_ = by_weight + offsets
+        if stack.view_weights is not None:
+            self.view_weights_ = stack.view_weights.copy()
+        if self.new_pairs is not None and not self.pair_counts_.all():
+            kernels = [scorer for scorer in stack.scorers if isinstance(scorer, KernelScorer)]
+            self.new_pair_model_ = NewPairModel().fit(training, kernels, given, rng)
 
     def predict_pair_proba(self, X: Any) -> np.ndarray:
         """Return the probability of every pair.
@@ -291,15 +333,16 @@ class JointClassifier(DualLabelClassifier):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Validate the input; return the features, codes, weights and groups of rows that count."""
         self.check_params()
-        X = validate_data(self, X, dtype=FLOATS)
-        classes, codes = encode_partial_labels(y)
+        named = list(self.prototypes or ())
+        X = validate_data(self, X, dtype=FLOATS, ensure_min_samples=int(not named))
+        classes, codes = encode_partial_labels(y, named)
         check_consistent_length(X, codes)
         weights = check_sample_weight(sample_weight, len(X))
         groups = np.arange(len(X)) if groups is None else number_by_appearance(groups)
         if len(groups) != len(X):
             raise ValueError("groups must have one entry per row of X.")
         informs = (codes != UNKNOWN) & (weights > 0)[:, None]
-        if not informs.any(axis=0).all():
+        if not (named or informs.any(axis=0).all()):
             raise ValueError("Each label set needs a labelled row whose sample_weight is not zero.")
         self.classes_ = classes
         usable = informs.any(axis=1)
@@ -335,6 +378,9 @@ class JointClassifier(DualLabelClassifier):
         for block in row_blocks(len(X), max(4 * prior.size, X.shape[1])):
             rows = X[block] if self.limits_ is None else self.limits_.transform(X[block])
             logits = np.tile(prior, (len(rows), 1, 1))
+            given = self.prototype_scorer_.terms(X[block]) if self.prototype_scorer_ else []
+            if given:
+                logits += pair_logits(given, self.prototype_weights_)
             kernel_scores, new_pairs = [], self.new_pair_model_
             for scorer, weights in zip(
                 self.scorers_, self.weights_[:-1].reshape(-1, 3), strict=True
@@ -345,8 +391,12 @@ class JointClassifier(DualLabelClassifier):
                     if isinstance(scorer, KernelScorer):
                         kernel_scores, embedding = kernel_scores + scores, scorer.embedding
             if new_pairs and self.new_pairs is not None:
-                evidence = kernel_scores, embedding.transform(rows)
+                evidence = kernel_scores, embedding.transform(rows), given
                 logits = new_pairs.adjust(logits, *evidence, self.allowed_pairs_, self.new_pairs)
+            if self.prototype_scorer_:
+                logits = self.prototype_scorer_.with_absent_classes(
+                    logits, given, self.allowed_pairs_
+                )
             yield logits
 
     def _forbidden(self) -> Any:
@@ -368,7 +418,14 @@ class JointClassifier(DualLabelClassifier):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Give a model saved by an earlier release the attributes that it lacks."""
         defaults: dict[str, Any] = dict.fromkeys(
-            ["unseen_penalty", "class_weight", "views", "new_pairs"]
+            [
+                "unseen_penalty",
+                "class_weight",
+                "views",
+                "new_pairs",
+                "prototypes",
+                "prototype_columns",
+            ]
         )
         if "weights_" in state:
             counts = state["pair_counts_"]
@@ -378,6 +435,7 @@ class JointClassifier(DualLabelClassifier):
                 "unseen_penalty_": float(penalty),
                 "limits_": None,
                 "new_pair_model_": None,
+                "prototype_scorer_": None,
                 "pair_offsets_": np.zeros(counts.shape),
                 "view_weights_": np.ones((1, 2)),
             }

@@ -14,6 +14,7 @@ from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import Scorer
 
 PAIR_SMOOTHING = 0.5
+FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,15 @@ UNSEEN_PRIOR = WeightPrior(0.0, precision=1 / 16)
 CLASS_WEIGHT_PRIOR = WeightPrior(1.0)
 
 
-def evidence_priors(n_terms: int) -> list[WeightPrior]:
-    return [WeightPrior(1.5 / n_terms)] * n_terms
+def evidence_priors(n_terms: int, n_rows: int) -> list[WeightPrior]:
+    """A handful of held-out rows cannot show that a scorer is useless, so it keeps a weight."""
+    mean = 1.5 / n_terms
+    return [WeightPrior(mean, lowest=mean * max(0.0, 1 - n_rows / FEW_ROWS))] * n_terms
+
+
+def prototype_prior(weight_alone: float) -> WeightPrior:
+    """Beside other scorers, which know much the same, prototypes should count less than alone."""
+    return WeightPrior(0.75 * weight_alone, precision=4.0)
 
 
 def evidence_terms(
@@ -41,14 +49,20 @@ def evidence_terms(
 ) -> list[np.ndarray]:
     """Return three terms: a scorer's evidence about A, about B and about the pair."""
     a, b = scores[0][:, :, None], scores[1][:, None, :]
+    grid = _pair_scores(a, b, scores[2], seen_pairs, unseen)
+    return [scorer.evidence(term) for term in (a, b, grid)]
+
+
+def _pair_scores(
+    a: np.ndarray, b: np.ndarray, of_seen: np.ndarray, seen_pairs: np.ndarray, unseen: np.ndarray
+) -> np.ndarray:
     pairs = np.zeros((len(a), a.shape[1] * b.shape[2]))
-    pairs[:, seen_pairs] = scores[2]
+    pairs[:, seen_pairs] = of_seen
     # A pair that was never trained on has no score of its own, so it gets the product of its two
     # labels' scores. The seen pairs' scores are scaled down to the probability that remains.
     implied = a.clip(0, 1) * b.clip(0, 1) * unseen
     remaining = (1 - implied.sum(axis=(1, 2), keepdims=True)).clip(0)
-    grid = np.where(unseen, implied, remaining * pairs.reshape(implied.shape))
-    return [scorer.evidence(term) for term in (a, b, grid)]
+    return np.where(unseen, implied, remaining * pairs.reshape(implied.shape))
 
 
 def frequency_terms(counts: np.ndarray) -> list[np.ndarray]:

@@ -32,7 +32,7 @@ def separate_confounded(
             f"Class and group cannot be told apart for {', '.join(names[:5])}"
             f"{', …' * (len(names) > 5)}: all training rows of such a class lie in one group. The "
             "model may learn that group in place of the class, and be too sure. Add other groups.",
-            stacklevel=3,
+            stacklevel=4,
         )
         leaves = np.isin(copies, copies[confounded.any(axis=1)])
         groups = number_by_appearance(np.where(leaves, -1 - copies, groups))

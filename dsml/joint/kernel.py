@@ -22,10 +22,10 @@ FLOAT64_ROWS_PER_RANK = 3
 def kernel_scorers(
     X: np.ndarray, max_rank: int, widths: list[int], view_weights: np.ndarray | None
 ) -> list["KernelScorer"]:
-    """Return two kernels that suit different data. The combiner decides how much each counts."""
+    """Wide features get two kernels. The combiner decides how much each counts."""
     kernel = partial(KernelScorer, max_rank=max_rank, widths=widths, view_weights=view_weights)
     if not is_wide(X):
-        return [kernel(gamma, standardize=True, damped=False) for gamma in (1.0, 0.125)]
+        return [kernel(1.0, standardize=True, damped=False)]
     if view_weights is None:
         return [
             kernel(1.0, standardize=False, damped=False),

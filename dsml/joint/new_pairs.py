@@ -6,7 +6,7 @@ pair removed from training too. It decides how likely each unseen pair is. The r
 probability is shared among the seen pairs as before.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ MEANS_PENALTY = 0.01
 SHARING_PRIOR = WeightPrior(1.0, precision=1e4)
 BONUS_PRIOR = WeightPrior(0.0, precision=1 / 16, lowest=None)
 
-# Some rows' codes, the pair counts of the rows that were trained on, the rows' scores for each
+# Some training rows, the pair counts of the rows that were trained on, the rows' scores for each
 # kernel and task, and their `AdditiveMeans.scores`.
 Scored = tuple[np.ndarray, np.ndarray, list[np.ndarray], np.ndarray]
 
@@ -38,8 +38,13 @@ class NewPairModel:
     """Calibrated for data in which half of the rows have a new pair. `adjust` sets the share."""
 
     def fit(
-        self, training: TrainingSet, kernels: Sequence[KernelScorer], rng: np.random.RandomState
+        self,
+        training: TrainingSet,
+        kernels: Sequence[KernelScorer],
+        given: Callable[[np.ndarray], list[np.ndarray]],
+        rng: np.random.RandomState,
     ) -> "NewPairModel":
+        """`given` returns the prototypes' terms for some training rows, or an empty list."""
         sizes = training.sizes[0], training.sizes[1]
         self.counts = count_pairs(training.codes, sizes)
         self.means = AdditiveMeans(kernels[-1].landmarks, training.codes, sizes)
@@ -58,9 +63,13 @@ class NewPairModel:
             for part in _score_fold(training, kernels, matrices, rows, fold == number, rng)
         ]
         self.spread = 1.0
-        self.weights = np.array([prior.mean for prior in _priors(len(kernels))])
+        # Sorted: for each held-out row of a seen pair, the log-odds that would make it wrong.
+        self.margins = np.array([np.inf])
+        priors = _priors(len(kernels), len(given(rows[:1])))
+        self.weights = np.array([prior.mean for prior in priors])
         if parts:
-            self._fit_weights(parts, _priors(len(kernels)))
+            scored = np.concatenate([part[0] for part in parts])
+            self._fit_weights(parts, training.codes[scored], given(scored), priors)
         return self
 
     def adjust(
@@ -68,6 +77,7 @@ class NewPairModel:
         logits: np.ndarray,
         scores: list[np.ndarray],
         embedded: np.ndarray,
+        given: list[np.ndarray],
         allowed: np.ndarray,
         share: float,
     ) -> np.ndarray:
@@ -76,12 +86,21 @@ class NewPairModel:
         if not (seen.any() and unseen.any()):
             return logits
         terms = self._terms(self.counts[None], scores, self.means.scores(embedded), unseen.sum())
-        own = combiner.pair_logits(terms, self.weights)
+        own = combiner.pair_logits(given + terms, self.weights)
         shift = logsumexp(own[:, seen], axis=1) - logsumexp(logits[:, seen], axis=1)
-        return np.where(unseen, own + logit(share), logits + shift[:, None, None])
+        # On weak features the calibrated odds trade many right answers for hardly more new ones.
+        # So they are lowered until held-out rows of seen pairs lose at most `share` squared.
+        odds = min(logit(share), self.margins[int(share**2 * len(self.margins))])
+        return np.where(unseen, own + odds, logits + shift[:, None, None])
 
-    def _fit_weights(self, parts: list[Scored], priors: list[WeightPrior]) -> None:
-        codes, additive = (np.concatenate([part[index] for part in parts]) for index in (0, 3))
+    def _fit_weights(
+        self,
+        parts: list[Scored],
+        codes: np.ndarray,
+        given: list[np.ndarray],
+        priors: list[WeightPrior],
+    ) -> None:
+        additive = np.concatenate([part[3] for part in parts])
         counts = np.repeat([part[1] for part in parts], [len(part[0]) for part in parts], axis=0)
         scores = list(map(np.vstack, zip(*(part[2] for part in parts), strict=True)))
         self.spread = float(additive.std(axis=(1, 2)).mean()) or 1.0
@@ -90,7 +109,14 @@ class NewPairModel:
         # Both kinds of row get the same total weight. Most rows occur twice, so they count half.
         row_weights = len(codes) / 4 / np.bincount(is_new)[is_new]
         terms = self._terms(counts, scores, additive, n_unseen)
-        self.weights = combiner.fit_weights(terms, priors, codes, row_weights)[0]
+        self.weights = combiner.fit_weights(given + terms, priors, codes, row_weights)[0]
+        if len(old := np.flatnonzero(is_new == 0)):
+            logits = combiner.pair_logits(given + terms, self.weights)[old]
+            true = logits[np.arange(len(old)), *codes[old].T]
+            # The pairs that these rows compete with are those that the whole training set lacks.
+            best_seen = logits[:, self.counts > 0].max(axis=1)
+            best_unseen = logits[:, self.counts == 0].max(axis=1)
+            self.margins = np.sort(np.where(true == best_seen, true - best_unseen, np.inf))
 
     def _terms(
         self, counts: np.ndarray, scores: list[np.ndarray], additive: np.ndarray, n_unseen: Any
@@ -115,8 +141,9 @@ class NewPairModel:
         ]
 
 
-def _priors(n_kernels: int) -> list[WeightPrior]:
-    evidence = [WeightPrior(0.5 / n_kernels)] * (5 * n_kernels) + [WeightPrior(0.5)]
+def _priors(n_kernels: int, n_given: int) -> list[WeightPrior]:
+    evidence = [WeightPrior(0.5)] * n_given
+    evidence += [WeightPrior(0.5 / n_kernels)] * (5 * n_kernels) + [WeightPrior(0.5)]
     return [*evidence, combiner.FREQUENCY_PRIOR, SHARING_PRIOR, BONUS_PRIOR]
 
 
@@ -175,7 +202,7 @@ def _score_fold(
                 for inverse, dual, predicted, influence in fits
             ]
             additive = AdditiveMeans(points[kept], codes[kept], sizes).scores(points[test[own]])
-            yield codes[test[own]], counts, scores, additive
+            yield rows[test[own]], counts, scores, additive
 
 
 def _invert(matrix: np.ndarray) -> np.ndarray:

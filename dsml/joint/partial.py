@@ -1,5 +1,6 @@
 """Labels of which some are unknown."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,15 @@ from dsml.labels import encode_labels, known_labels, label_columns
 UNKNOWN = -1
 
 
-def encode_partial_labels(y: Any) -> tuple[list[np.ndarray], np.ndarray]:
-    """Like `encode_labels`, but a missing label gets the code `UNKNOWN`."""
+def encode_partial_labels(y: Any, named: Sequence[Any] = ()) -> tuple[list[np.ndarray], np.ndarray]:
+    """Like `encode_labels`, but a missing label gets the code `UNKNOWN`.
+
+    The classes include those of the `named` pairs.
+    """
+    if named:
+        rows = zip(*(column.tolist() for column in label_columns(y)), strict=True) if len(y) else ()
+        classes, codes = encode_partial_labels([*rows, *named])
+        return classes, codes[: -len(named)]
     known = known_labels(y)
     if known.all():
         return encode_labels(y)

@@ -27,6 +27,8 @@ class Stack:
         self.training, self.widths, self.max_rank, self.rng = training, widths, max_rank, rng
         self.scorers: list[Scorer] = []
         self.terms: list[np.ndarray] = []
+        self.given_terms: list[np.ndarray] = []
+        self.given_priors: list[combiner.WeightPrior] = []
         self.view_weights: np.ndarray | None = None
         self._fitted: tuple[np.ndarray, np.ndarray] | None = None
         codes, sizes = training.codes, (training.sizes[0], training.sizes[1])
@@ -55,11 +57,16 @@ class Stack:
         else:
             self._add_kernels()
 
-    def combine(self) -> tuple[np.ndarray, float, np.ndarray]:
-        """Return `JointClassifier`'s `weights_`, `unseen_penalty_` and `pair_offsets_`."""
-        weights = self._current_fit()[0]
+    def add_prototypes(self, terms: list[np.ndarray], weights_alone: np.ndarray) -> None:
+        """Add the prototypes' terms for the held-out rows."""
+        self.given_terms = terms
+        self.given_priors = [combiner.prototype_prior(weight) for weight in weights_alone]
+
+    def combine(self) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
+        """Return `weights_`, `unseen_penalty_`, `pair_offsets_` and the prototypes' weights."""
+        given, weights = np.split(self._current_fit()[0], [len(self.given_terms)])
         offsets = combiner.pair_logits(self._class_weight_terms(), weights[-2:])[0]
-        return weights[:-3], float(weights[-3]), offsets
+        return weights[:-3], float(weights[-3]), offsets, given
 
     def _add_kernels(self) -> None:
         if len(self.widths) > 1:
@@ -97,13 +104,14 @@ class Stack:
     def _fit_weights(self, evidence: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         frequency = combiner.frequency_terms(self.counts_without_group)
         priors = [
-            *combiner.evidence_priors(len(evidence)),
+            *self.given_priors,
+            *combiner.evidence_priors(len(evidence), len(self.training.held_out_rows)),
             combiner.FREQUENCY_PRIOR,
             combiner.UNSEEN_PRIOR,
             *[combiner.CLASS_WEIGHT_PRIOR] * 2,
         ]
         rows = self.training.held_out_rows
-        terms = [*evidence, *frequency, *self._class_weight_terms()]
+        terms = [*self.given_terms, *evidence, *frequency, *self._class_weight_terms()]
         codes, row_weights = self.training.held_out_codes(), self.training.weights[rows]
         return combiner.fit_weights(terms, priors, codes, row_weights)
 

@@ -12,7 +12,7 @@ BALANCING_ROUNDS = 3
 
 def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one weight per row, between 0 and 1."""
-    if sample_weight is None:
+    if sample_weight is None or not n_rows:
         return np.ones(n_rows)
     if np.shape(sample_weight) != (n_rows,):
         raise ValueError(
@@ -35,7 +35,8 @@ def balance_classes(codes: np.ndarray, sizes: tuple[int, int], weights: np.ndarr
     for index in [1, 0] * BALANCING_ROUNDS:
         known = codes[:, index] != UNKNOWN
         totals = count_classes(codes[:, index], sizes[index], weights)
-        weights[known] *= totals[totals > 0].mean() / totals[codes[known, index]]
+        if known.any():
+            weights[known] *= totals[totals > 0].mean() / totals[codes[known, index]]
     return weights
 
 

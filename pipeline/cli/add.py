@@ -11,7 +11,18 @@ from pipeline.errors import UserError
 # Every flag is declared as a list, so that a repeated one is refused, not silently replaced.
 Texts = list[str] | None
 Paths = list[Path] | None
-REPEATABLE = ("table", "join", "key", "rename", "drop", "keep", "unknown", "bins", "options")
+REPEATABLE = (
+    "table",
+    "join",
+    "key",
+    "rename",
+    "drop",
+    "keep",
+    "unknown",
+    "bins",
+    "options",
+    "describe",
+)
 
 
 def add(
@@ -74,6 +85,17 @@ def add(
     ] = None,
     file_prefix: Annotated[
         Texts, Option(help="The folder in the table's file names that stands for PATH.")
+    ] = None,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Items without labels wait for them. There may be none.")
+    ] = False,
+    classes_a: Annotated[Texts, Option(metavar="NAME,…", help="The classes of set A.")] = None,
+    classes_b: Annotated[Texts, Option(metavar="NAME,…", help="The classes of set B.")] = None,
+    prompt: Annotated[
+        Texts, Option(help="A sentence per pair of pictures, as in 'a photo of a {a} {b}'.")
+    ] = None,
+    describe: Annotated[
+        Texts, Option(metavar="[SET:]CLASS=WORDS", help="What the prompt says for a class.")
     ] = None,
 ) -> None:
     """Look at PATH and add a data set to params.yaml."""

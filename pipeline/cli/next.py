@@ -10,7 +10,9 @@ from pipeline.cli.flags import current_workspace
 
 def next_items(
     name: Annotated[str, Argument(help="A data set of this workspace.")],
-    path: Annotated[Path, Argument(help="A folder of files, or a table, with unlabelled items.")],
+    path: Annotated[
+        Path | None, Argument(help="Unlabelled files or rows; by default, the data set's own.")
+    ] = None,
     count: Annotated[int, Option(min=1, help="How many items to pick.")] = 50,
     out: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write a table in place of the page.")

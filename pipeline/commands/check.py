@@ -72,7 +72,9 @@ def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
     lines = [f"{name}: {len(frame):,} items in {len(pairs):,} pairs"]
     for role, set_name, classes in zip("ab", labelled.set_names, labelled.class_names, strict=True):
         counts = frame[role].value_counts()
-        shown = ", ".join(f"{label} ({counts[label]:,})" for label in classes[:SHOWN_CLASSES])
+        shown = ", ".join(
+            f"{label} ({counts.get(label, 0):,})" for label in classes[:SHOWN_CLASSES]
+        )
         if n_unknown := frame[role].isna().sum():
             shown = f"unknown for {n_unknown:,} items; {shown}"
         lines.append(
@@ -89,7 +91,8 @@ def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
             + ", ".join(f"{k} ({n:,})" for k, n in frame["split"].value_counts().items())
         )
     show("\n".join(lines))
-    if not {"split", "fold"} & set(frame) and len(rare := pairs[pairs < n_folds]):
+    is_growing = "unlabelled" in labelled.left_out.statuses.values()
+    if not (is_growing or {"split", "fold"} & set(frame)) and len(rare := pairs[pairs < n_folds]):
         warn(
             f"{name}: {examples(f'{a} × {b}' for a, b in rare.index)} have fewer items than the "
             f"{n_folds} folds."

@@ -9,10 +9,14 @@ import numpy as np
 from pipeline.commands.check import label_dataset
 from pipeline.errors import UserError
 from pipeline.evaluation.comparison import Candidate, compare_features, winner
+from pipeline.evaluation.folds import MIN_ITEMS_PER_FOLD
 from pipeline.features.extractors.best import CANDIDATES, seconds_per_file
-from pipeline.features.extractors.registry import is_import_path, make_extractor
+from pipeline.features.extractors.registry import is_import_path
+from pipeline.features.files import FileItems
 from pipeline.features.items import items_of
+from pipeline.features.prompts import prototypes_of
 from pipeline.features.views import extract_views
+from pipeline.formats.features import read_features
 from pipeline.params.edit import with_value
 from pipeline.params.load import at_key, read_params_text
 from pipeline.params.schema import Dataset
@@ -39,6 +43,8 @@ def compare_extractors(
     items = labelled.frame
     if "split" in items:  # choosing by the test items would flatter the reported figure
         items = items[items["split"] == "train"].drop(columns="split")
+    if dataset.labels.unlabelled and len(items) < MIN_ITEMS_PER_FOLD * params.evaluation.folds:
+        raise UserError(f"{name} has too few labels to compare on. Label more: `dsml next {name}`.")
     if sample and sample < len(items):
         rng = np.random.default_rng(params.evaluation.seed)
         items = items.iloc[np.sort(rng.choice(len(items), sample, replace=False))]
@@ -46,6 +52,9 @@ def compare_extractors(
     joint = own if own["method"] == "joint" else {"method": "joint"}
     with TemporaryDirectory() as scratch:
         candidates = _extract(dataset, asked, list(items.index), Path(scratch))
+        for candidate in candidates:
+            features = read_features(candidate.folder)
+            candidate.prototypes = prototypes_of(dataset, features, labelled.class_names)
         summary = compare_features(
             candidates, labelled, items, joint, params.evaluation, workspace.root
         )
@@ -71,7 +80,11 @@ def _extract(
     files, candidates, seen = [path / id_ for id_ in ids], [], []
     for number, blocks in enumerate([current, *others]):
         try:
-            media = [make_extractor(b, dataset.root) for b in blocks if b not in tables]
+            media = [
+                FileItems(path, b, dataset.root, 0, bool(dataset.prompt)).extractor()
+                for b in blocks
+                if b not in tables
+            ]
             identities = [extractor.identity() for extractor in media]
         except UserError as error:
             if asked or not number:
@@ -101,6 +114,9 @@ def _conclude(root: Path, name: str, best: Candidate, current: Candidate, use: b
         return
     if best.gain["low"] <= 0:
         say(f"{best.label} did best, but its lead over the current features may be chance.")
+    if current.prototypes and not best.prototypes:
+        say(f"{best.label} cannot read the prompt. To switch, remove `prompt` and run this again.")
+        return
     if not use:
         say(f"To switch to {best.label}, run this again with --use. Its features are cached.")
         return

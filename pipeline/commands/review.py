@@ -14,11 +14,12 @@ from pipeline.commands.predict import open_model
 from pipeline.errors import UserError
 from pipeline.features.items import items_of
 from pipeline.formats.dataset import LabelledData
+from pipeline.formats.folds import Folds
 from pipeline.formats.spreadsheet import from_text, needs_bom, write_csv
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.read import read_table
 from pipeline.review.doubt import doubt_table, label_doubt
-from pipeline.review.next_items import pick_items
+from pipeline.review.next_items import pick_items, typical_items
 from pipeline.review.page import ReviewPage
 from pipeline.review.previews import SHOWN_COLUMNS, file_previews, row_previews
 from pipeline.utils.files import is_within
@@ -52,13 +53,14 @@ def review_labels(workspace: WorkspaceFolder, name: str, out: Path | None) -> pd
 def propose_next(
     workspace: WorkspaceFolder,
     name: str,
-    path: Path,
+    path: Path | None,
     count: int,
     out: Path | None,
     table: Path | None,
 ) -> pd.DataFrame:
     """List the `count` unlabelled items of `path` that are most worth labelling."""
     dataset = workspace.params.dataset(name)
+    path = path or dataset.location
     if out:
         check_output(workspace, out, (".csv",), [path, *filter(None, [table])])
     data = load_dataset(name, workspace.root)
@@ -71,11 +73,19 @@ def propose_next(
     new = np.flatnonzero(~_is_labelled(workspace.paths.left_out(name), data, ids, X))
     if not len(new):
         raise UserError(f"All {len(ids):,} items of {path} have labels already. Give new ones.")
-    predicted = model.predict_features(X[new])
-    confidence = predicted["probability"].to_numpy()
-    _warn_without_probabilities(dataset, confidence)
-    picks = pick_items(X[new], confidence, count)
-    rows, suggested = new[picks], predicted[["a", "b"]].to_numpy(object)[picks]
+    confidence, suggested = np.zeros(len(new)), np.full((len(new), 2), "", object)
+    if model.fitted.estimator is not None:
+        predicted = model.predict_features(X[new])
+        confidence, suggested = (
+            predicted["probability"].to_numpy(),
+            predicted[["a", "b"]].to_numpy(object),
+        )
+        _warn_without_probabilities(dataset, confidence)
+    if Folds.read(workspace.paths.folds(name)).count:
+        picks = pick_items(X[new], confidence, count)
+    else:  # a model of so few labels does not know what it is unsure of
+        picks = typical_items(X[new], np.asarray(data.X), count)
+    rows, suggested = new[picks], suggested[picks]
     items = doubt_table(ids[rows], np.full((len(rows), 2), ""), suggested, 1 - confidence[picks])
     say(f"{name}: picked {len(items):,} of {len(new):,} unlabelled items.")
     if out:

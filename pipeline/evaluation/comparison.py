@@ -10,7 +10,7 @@ from dsml.metrics import correctness
 from pipeline.evaluation.crossval import FoldRunner, cross_validate
 from pipeline.evaluation.folds import duplicate_sets, make_folds
 from pipeline.evaluation.scores import accuracies, paired_difference
-from pipeline.formats.dataset import DatasetFiles, read_dataset, write_table
+from pipeline.formats.dataset import DatasetFiles, Prototypes, read_dataset, write_table
 from pipeline.formats.features import read_features
 from pipeline.labels.build import Labelled
 from pipeline.params.schema import Evaluation
@@ -21,6 +21,7 @@ class Candidate:
     blocks: list[dict[str, Any]]  # its `features`
     folder: Path  # its feature folder, beside which scratch files are written
     seconds_per_item: float
+    prototypes: Prototypes | None = None
     width: int = 0
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     gain: dict[str, float] = field(default_factory=dict)  # over the first candidate
@@ -51,7 +52,14 @@ def compare_features(
     for candidate, own_ids in zip(candidates, ids, strict=True):
         table = candidate.folder.with_suffix(".table")
         files = DatasetFiles(table, candidate.folder, stored_folds, root.absolute())
-        write_table(files.table, items, own_ids, labelled.set_names, labelled.class_names)
+        write_table(
+            files.table,
+            items,
+            own_ids,
+            labelled.set_names,
+            labelled.class_names,
+            candidate.prototypes,
+        )
         data = read_dataset(files.table, files.features)
         if not outcomes:
             folds = make_folds(data, duplicate_sets(data), evaluation)

@@ -13,17 +13,26 @@ from pipeline.params.schema import Evaluation
 
 # Stable folds are given up for balanced ones if one would hold less than this of its share.
 MIN_FOLD_SHARE = 0.6
+# A data set that is still being labelled gets no score until it has this many items per fold.
+MIN_ITEMS_PER_FOLD = 4
 
 
 def duplicate_sets(data: LabelledData) -> np.ndarray:
     """Give byte-identical files, and rows with equal features, the same number."""
+    if data.table.empty:
+        return np.arange(0)
     return merge_groupings(data.hashes, identical_rows(np.asarray(data.X)))
 
 
-def make_folds(data: LabelledData, duplicates: np.ndarray, evaluation: Evaluation) -> Folds:
+def make_folds(
+    data: LabelledData, duplicates: np.ndarray, evaluation: Evaluation, is_growing: bool = False
+) -> Folds:
+    """If the data set `is_growing`, too few labels give no folds and are no error."""
     groups = duplicates if evaluation.keep_duplicates_together else np.arange(len(duplicates))
-    if data.groups is not None:
+    if data.groups is not None and len(groups):
         groups = merge_groupings(groups, data.groups)
+    if is_growing and not _can_be_tested(data, groups, evaluation.folds):
+        return Folds(np.full(len(groups), NEVER_TESTED), groups)
     if data.split is not None:
         fold = np.where(data.split == "test", 0, NEVER_TESTED)
     elif "fold" in data.table:
@@ -51,6 +60,15 @@ def assign_folds(
     from dsml.splitting import PairStratifiedKFold
 
     return PairStratifiedKFold(n_folds, random_state=evaluation.seed).assign(y, groups, warn=False)
+
+
+def _can_be_tested(data: LabelledData, groups: np.ndarray, n_folds: int) -> bool:
+    complete = data.known.all(axis=1)
+    own = data.table.filter(["split", "fold"])[complete]
+    is_divided = (
+        own.nunique().iloc[0] > 1 if len(own.columns) else len(set(groups[complete])) >= n_folds
+    )
+    return bool(is_divided and complete.sum() >= MIN_ITEMS_PER_FOLD * n_folds)
 
 
 def _own_folds(names: pd.Series) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pipeline.errors import UserError, check_loss
 from pipeline.features.engine import extract_files
+from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.registry import is_on_hub, make_extractor
 from pipeline.formats.features import FeatureSet, layer_ranges, write_features
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, find_items
@@ -24,6 +25,7 @@ class FileItems:
     settings: dict[str, Any]  # a `features` block
     root: Path
     max_lost: float
+    for_prompt: bool = False  # whether an image-text encoder must give its embedding
     has_files = True
 
     @property
@@ -37,12 +39,16 @@ class FileItems:
 
     def other_settings(self) -> dict[str, Any]:
         """What decides the feature folder, besides the `features` block."""
-        return {"max_lost": self.max_lost}
+        return {"max_lost": self.max_lost} | ({"for_prompt": True} if self.for_prompt else {})
+
+    def extractor(self) -> Extractor:
+        plain = make_extractor(self.settings, self.root)
+        return (self.for_prompt and plain.with_embedding()) or plain
 
     def ids(self) -> list[str]:
         if is_on_hub(self.settings["extractor"], self.root):
             return list(find_items(self.path, IMAGE_SUFFIXES + AUDIO_SUFFIXES))
-        return list(find_items(self.path, make_extractor(self.settings, self.root).suffixes))
+        return list(find_items(self.path, self.extractor().suffixes))
 
     def own_table(self, wanted: Collection[str]) -> None:
         """Files bring no columns of their own."""
@@ -69,7 +75,7 @@ class FileItems:
         return present.keys() == {*features.ids, *features.skipped}
 
     def write_features(self, folder: Path, only: Collection[str] | None = None) -> None:
-        path, extractor = self.path, make_extractor(self.settings, self.root)
+        path, extractor = self.path, self.extractor()
         files = find_items(path, extractor.suffixes)
         if only is not None:
             files = {id_: files[id_] for id_ in only if id_ in files}

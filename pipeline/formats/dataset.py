@@ -1,8 +1,10 @@
 """A data set as arrays: its table joined to its features."""
 
 import weakref
+from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -19,6 +21,14 @@ COPY_ROWS = 4096
 
 
 @dataclass
+class Prototypes:
+    """A vector per pair (A × B × width), and the range of columns that it is compared to."""
+
+    vectors: np.ndarray
+    columns: tuple[int, int]
+
+
+@dataclass
 class LabelledData:
     """Unpacks as `X, y, ids, class_names`."""
 
@@ -26,6 +36,7 @@ class LabelledData:
     table: pd.DataFrame
     set_names: list[str]
     class_names: list[list[str]]
+    _prototypes: Prototypes | None = None
 
     def __iter__(self) -> Any:
         return iter((self.X, self.y, self.ids, self.class_names))
@@ -36,6 +47,8 @@ class LabelledData:
         everything, rows = self.features.X, self.table["row"].to_numpy()
         if np.array_equal(rows, np.arange(len(everything))):
             return everything
+        if not len(rows):
+            return everything[:0]
         # The file keeps its name, by which scikit-learn's worker processes open it.
         with NamedTemporaryFile(delete=False) as file:
             for start in range(0, len(rows), COPY_ROWS):
@@ -81,6 +94,21 @@ class LabelledData:
     layer_widths = views  # its name in release 0.2.0
 
     @property
+    def prototypes(self) -> dict[tuple[str, str], np.ndarray] | None:
+        """With a prompt, the vector of each pair's sentence, as `JointClassifier` takes them."""
+        if not self._prototypes:
+            return None
+        vectors = self._prototypes.vectors
+        return dict(
+            zip(product(*self.class_names), vectors.reshape(-1, vectors.shape[2]), strict=True)
+        )
+
+    @property
+    def prototype_columns(self) -> tuple[int, int] | None:
+        """The range of columns that the `prototypes` are compared to."""
+        return self._prototypes.columns if self._prototypes else None
+
+    @property
     def is_imputed(self) -> bool:
         """Whether the features may have gaps, which each fit fills from its training rows."""
         return any(b["preprocessing"].get("missing") == "impute" for b in self.features.blocks)
@@ -116,11 +144,18 @@ def write_table(
     feature_ids: list[str],
     set_names: list[str],
     class_names: list[list[str]],
+    prototypes: Prototypes | None = None,
 ) -> None:
     """`labels` is indexed by id. The table also gets each item's row among the features."""
     table = labels.rename_axis("id").reset_index()
-    table.insert(1, "row", table["id"].map({id_: row for row, id_ in enumerate(feature_ids)}))
-    write_frame("table", path, table, set_names=set_names, class_names=class_names)
+    table.insert(
+        1, "row", table["id"].map({id_: row for row, id_ in enumerate(feature_ids)}).astype(int)
+    )
+    meta: dict[str, Any] = {"set_names": set_names, "class_names": class_names}
+    if prototypes:
+        encoded = b64encode(prototypes.vectors.astype("<f4").tobytes()).decode()
+        meta["prototypes"] = {"vectors": encoded, "columns": prototypes.columns}
+    write_frame("table", path, table, **meta)
 
 
 def read_dataset(path: Path, feature_folder: Path) -> LabelledData:
@@ -129,11 +164,16 @@ def read_dataset(path: Path, feature_folder: Path) -> LabelledData:
     features = read_features(feature_folder)
     rows = table["row"].to_numpy()
     if (
-        rows.max() >= len(features.ids)
+        rows.max(initial=0) >= len(features.ids)
         or [features.ids[row] for row in rows] != table["id"].tolist()
     ):
         raise UserError(f"{path} belongs to other features than those in place. Run `dvc repro`.")
-    return LabelledData(features, table, meta["set_names"], meta["class_names"])
+    prototypes = None
+    if stored := meta.get("prototypes"):
+        vectors = np.frombuffer(b64decode(stored["vectors"]), "<f4")
+        shape = (*map(len, meta["class_names"]), -1)
+        prototypes = Prototypes(vectors.reshape(shape), tuple(stored["columns"]))
+    return LabelledData(features, table, meta["set_names"], meta["class_names"], prototypes)
 
 
 @dataclass

@@ -13,14 +13,17 @@ NEVER_TESTED = -1
 
 @dataclass
 class Folds:
-    """Row-aligned with the table. A fixed split is one fold, with the rest NEVER_TESTED."""
+    """Row-aligned with the table. A fixed split is one fold, with the rest NEVER_TESTED.
+
+    While there are too few labels to test on, there is no fold.
+    """
 
     fold: np.ndarray
     group: np.ndarray  # a number per group; duplicates join each other's groups
 
     @property
     def count(self) -> int:
-        return int(self.fold.max()) + 1
+        return int(self.fold.max(initial=NEVER_TESTED)) + 1
 
     @property
     def tested(self) -> np.ndarray:

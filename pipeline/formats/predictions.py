@@ -52,8 +52,11 @@ def join_parts(parts: Sequence[OutOfFold]) -> OutOfFold:
 
 
 def write_predictions(
-    path: Path, predictions: OutOfFold, margins: dict[str, np.ndarray], **meta: Any
+    path: Path, predictions: OutOfFold | None, margins: dict[str, np.ndarray], **meta: Any
 ) -> None:
+    if not predictions:
+        write_frame("results", path, pd.DataFrame({"id": []}), too_few_labels=True)
+        return
     columns: dict[str, Any] = {
         "id": predictions.ids,
         "a": predictions.labels[:, 0],
@@ -70,7 +73,7 @@ def write_predictions(
 
 
 def read_predictions(path: Path) -> tuple[OutOfFold | None, dict[str, Any]]:
-    """Return None in place of predictions that an earlier release stored without probabilities."""
+    """Return None if there were too few labels, or an earlier release stored no probabilities."""
     frame, meta = read_frame("results", path)
     if "row" not in frame:
         return None, meta

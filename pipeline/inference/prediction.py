@@ -159,6 +159,11 @@ class Model:
         DataFrame
             The columns of `predict`, without `id` and `problem`.
         """
+        if self.fitted.estimator is None:
+            raise UserError(
+                f"{self.path} has had no labels to learn from. Label some items with `dsml next`, "
+                "or for pictures give the data set `classes` and a `prompt`. Then run `dvc repro`."
+            )
         if top_k < 1:
             raise UserError(f"top_k is {top_k}. Give 1 or more.")
         if given and precision is not None:
@@ -190,6 +195,9 @@ class Model:
             return None
         if not 0 < precision < 1:
             raise UserError(f"The precision is {precision}. Give a share such as 0.95.")
+        if self._acceptance is None and "pairs" in self.meta:  # which earlier releases lack
+            self._warn_once(f"{self.path} had too few labels to be tested, so nothing is accepted.")
+            return np.inf
         if (curve := self._acceptance) is None:
             raise UserError(
                 f"{self.path} carries no thresholds for a precision. Train it again with this "

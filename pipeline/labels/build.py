@@ -16,6 +16,7 @@ from pipeline.utils.messages import say, warn
 
 MAX_CLASSES = 1000
 MAX_PAIRS = 100_000
+WAITING = "it is not labelled yet"
 
 # For "a" and for "b", a truth value per item.
 Masks = dict[str, pd.Series]
@@ -48,9 +49,14 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
         return frame[~which]
 
     unlabelled = (frame["a"] == "") & (frame["b"] == "")
-    if columns.items.has_files:
+    if labels.unlabelled:
+        lacks_one = (frame["a"] == "") | (frame["b"] == "")
+        waiting = (unlabelled if labels.partial else lacks_one) & ~frame.index.isin(unusable)
+        frame = leave_out(waiting & ~outside_bins["a"] & ~outside_bins["b"], WAITING, "unlabelled")
+        frame = leave_out(frame.index.to_series().isin(unusable), "the file was skipped")
+    elif columns.items.has_files:
         waiting = awaiting_labels(unlabelled, corrected)
-        frame = leave_out(waiting, "it is not labelled yet", "unlabelled")
+        frame = leave_out(waiting, WAITING, "unlabelled")
     for gap in columns.gaps:
         usable = corrected | (~unlabelled & (labels.partial and gap.from_table))
         frame = leave_out(frame.index.to_series().isin(gap.ids) & ~usable, gap.reason)
@@ -80,20 +86,20 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
     _check_loss(dataset, len(frame), left_out)
     for role, rule in (("a", labels.a), ("b", labels.b)):
         rules.refuse_several_choices(frame[role].dropna(), rule.column)
-    if labels.split:
+    if labels.split and len(frame):
         frame["split"] = rules.train_or_test(frame["split"], labels.split)
-    if labels.weight:
+    if labels.weight and len(frame):
         frame["weight"] = rules.weights(
             frame["weight"], columns.numbers(labels.weight), labels.weight
         )
-    if labels.fold and frame["fold"].nunique() < 2:
+    if labels.fold and not labels.unlabelled and frame["fold"].nunique() < 2:
         raise UserError(f"fold: {labels.fold!r} has only one value. Name a column of two or more.")
     class_names = [
         rules.ordered_classes(frame["a"], labels.a),
         rules.ordered_classes(frame["b"], labels.b),
     ]
     result = Labelled(frame, [labels.a.column, labels.b.column], class_names, left_out)
-    _check_class_counts(result)
+    _check_class_counts(result, labels.unlabelled)
     _report(dataset, result)
     return result
 
@@ -101,7 +107,8 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
 def classes_before_filters(dataset: Dataset, ids: Sequence[str]) -> dict[str, set[str]]:
     """For "a" and for "b", the labels that occur after bins and renames."""
     frame, _, _ = _classes(dataset.labels, Columns(dataset, ids, LeftOut()))
-    return {role: set(frame[role]) - {""} for role in "ab"}
+    rules_by_role = {"a": dataset.labels.a, "b": dataset.labels.b}
+    return {role: {*frame[role], *rule.classes} - {""} for role, rule in rules_by_role.items()}
 
 
 def _classes(labels: Labels, columns: Columns) -> tuple[pd.DataFrame, Masks, Masks]:
@@ -139,6 +146,8 @@ def _check_loss(dataset: Dataset, n_kept: int, left_out: LeftOut) -> None:
             "\n`partial: true` (--partial) trains on items that have only one label, and `keep` "
             "(--keep) leaves out all but the classes that it lists."
         )
+    if labels.unlabelled:
+        n_kept += len(left_out.filtered.get(WAITING, ()))
     check_loss(dataset.path, left_out.n_lost, n_kept + left_out.n_lost, dataset.max_lost, details)
 
 
@@ -155,10 +164,10 @@ def _is_rare(frame: pd.DataFrame, labels: Labels) -> pd.Series:
     return rare
 
 
-def _check_class_counts(result: Labelled) -> None:
+def _check_class_counts(result: Labelled, may_be_empty: bool) -> None:
     size_a, size_b = map(len, result.class_names)
     for name, classes in zip(result.set_names, result.class_names, strict=True):
-        if not classes:
+        if not (classes or may_be_empty):
             raise UserError(
                 f"no item has a label in {name!r}. Fill some in, or name another column."
             )
@@ -175,14 +184,17 @@ def _report(dataset: Dataset, result: Labelled) -> None:
     left_out = result.left_out
     if left_out.lost:
         warn(f"{dataset.path}: {left_out.n_lost:,} item(s) are lost:{summarise(left_out.lost)}")
-    if left_out.filtered:
-        say(
-            f"{dataset.path}: {left_out.n_filtered:,} item(s) are left out as "
-            f"asked:{summarise(left_out.filtered)}"
-        )
+    filtered = dict(left_out.filtered)
+    if waiting := filtered.pop(WAITING, None):
+        say(f"{dataset.path}: {len(waiting):,} item(s) are waiting for their labels.")
+    if filtered:
+        count = sum(map(len, filtered.values()))
+        say(f"{dataset.path}: {count:,} item(s) are left out as asked:{summarise(filtered)}")
+    for rule, classes in zip((dataset.labels.a, dataset.labels.b), result.class_names, strict=True):
+        rules.point_out_unnamed(rule, classes)
     for name, classes in zip(result.set_names, result.class_names, strict=True):
         rules.point_out_lookalikes(name, classes)
-        if len(classes) == 1:
+        if len(classes) == 1 and not dataset.labels.unlabelled:
             warn(f"{name} has only the class {classes[0]!r}, so it is always predicted right.")
     if dataset.labels.group:
         rules.point_out_lookalikes(dataset.labels.group, result.frame["group"].unique())

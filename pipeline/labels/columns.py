@@ -68,6 +68,10 @@ class Columns:
                 self._by_file(tables)
             else:
                 self._by_key(join, tables)
+        if labels.unlabelled and not (labels.table or labels.reader):
+            absent = [rule.column for rule in (labels.a, labels.b) if rule.column in self._missing]
+            self.frame[absent] = ""
+            self._missing = [name for name in self._missing if name not in absent]
         for name in self._missing:
             if not self._available:
                 raise UserError(

@@ -33,11 +33,11 @@ def apply_corrections(dataset: Dataset, frame: pd.DataFrame) -> pd.Series:
         new = table.text(role)[known].set_axis(ids[known].to_numpy())
         new = new[new != ""]
         new = new[~new.index.duplicated(keep="last")]
-        classes = set(frame[role]) - {""}
+        classes = {*frame[role], *rule.classes} - {""}
         # A review shows renamed classes, but `rename` may have been added since.
         new = new.where(new.isin(classes), new.replace(rule.rename))
         new = new.mask(new.isin(rule.unknown), "")
-        for label in sorted(set(new) - classes - {""}):
+        for label in sorted(set(new) - classes - {""}) if classes else ():
             warn(f"{table.path}: {label!r} is a new {rule.column}. {suggestion(label, classes)}")
         n_changed += int((frame.loc[new.index, role] != new).sum())
         frame.loc[new.index, role] = new

@@ -27,10 +27,6 @@ class LeftOut:
     def n_lost(self) -> int:
         return sum(map(len, self.lost.values()))
 
-    @property
-    def n_filtered(self) -> int:
-        return sum(map(len, self.filtered.values()))
-
     def rows(self) -> list[tuple[str, str, str]]:
         listed = (self.lost | self.filtered).items()
         return [(id_, reason, self.statuses[reason]) for reason, ids in listed for id_ in ids]

@@ -99,7 +99,14 @@ def ordered_classes(values: pd.Series, rule: LabelRule) -> list[str]:
         padded = re.sub(r"\d+", lambda digits: digits.group().zfill(20), label.casefold())
         return bins.index(label) if label in bins else 0, padded, label
 
-    return sorted(values.dropna().unique(), key=place)
+    return sorted({*values.dropna(), *rule.classes}, key=place)
+
+
+def point_out_unnamed(rule: LabelRule, classes: list[str]) -> None:
+    """Report labels that `classes` does not list, and descriptions of no class."""
+    for label in sorted(set(classes) - set(rule.classes)) if rule.classes else ():
+        warn(f"{rule.column}: {label!r} is not in `classes`. {suggestion(label, rule.classes)}")
+    _point_out_absent("descriptions", rule.descriptions, pd.Series(classes), rule)
 
 
 def point_out_lookalikes(column: str, classes: Iterable[str]) -> None:

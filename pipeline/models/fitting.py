@@ -41,6 +41,8 @@ def fit_method(
         rows = rows[data.known[rows].all(axis=1)]
     if getattr(estimator, "views", ()) is None and len(data.views) > 1:
         estimator.views = data.views
+    if takes_prototypes := bool(data.prototypes) and hasattr(estimator, "prototypes"):
+        estimator.set_params(prototypes=data.prototypes, prototype_columns=data.prototype_columns)
     offered = {"groups": groups, "sample_weight": data.weights}
     extra = {
         name: values[rows]
@@ -50,6 +52,8 @@ def fit_method(
     try:
         X = data.rows(rows)
         scaler = Scaler.fit(X, scaling_of(settings), data.is_imputed)
+        if takes_prototypes:  # the sentences' vectors fit the embedding only as it is
+            scaler.leave_unscaled(slice(*estimator.prototype_columns))
         X = scaler.transform(X)
         estimator.fit(X, data.y[rows], **extra)
     except (ValueError, TypeError) as error:

@@ -19,6 +19,8 @@ class Scaler:
         from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
         scaler = cls(np.zeros(X.shape[1]), np.zeros(X.shape[1]), np.ones(X.shape[1]))
+        if not len(X):
+            return scaler
         if impute:
             with warnings.catch_warnings(action="ignore"):  # a column may be empty in a fold
                 scaler.fill = np.nan_to_num(np.nanmedian(X, axis=0))
@@ -30,6 +32,9 @@ class Scaler:
             minmax = MinMaxScaler().fit(X)
             scaler.offset, scaler.scale = minmax.data_min_, 1 / minmax.scale_
         return scaler
+
+    def leave_unscaled(self, columns: slice) -> None:
+        self.offset[columns], self.scale[columns] = 0, 1
 
     def impute(self, X: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(X), self.fill.astype(X.dtype), X)

@@ -59,12 +59,16 @@ class LabelRule(ColumnRule):
     keep: list[str] | None = None
     drop: list[str] = Field(default_factory=list)
     min_count: PositiveInt = 1
+    classes: list[str] = Field(default_factory=list)  # these exist even without an item
+    descriptions: dict[str, str] = Field(default_factory=dict)  # what a prompt says for a class
 
     @model_validator(mode="after")
-    def _rising_bins(self) -> Self:
+    def _sound_lists(self) -> Self:
         edges = self.bins
         if edges is not None and (len(edges) < 2 or any(a >= b for a, b in pairwise(edges))):
             raise ValueError("bins must be two or more edges in rising order.")
+        if "" in self.classes or len(set(self.classes)) < len(self.classes):
+            raise ValueError("classes has an empty or repeated name. Remove it.")
         return self
 
 
@@ -95,6 +99,7 @@ class Labels(TableFormat):
     weight: str | None = None
     partial: bool = False
     corrections: str | None = None
+    unlabelled: bool = False  # whether items without labels are waiting for them
 
     @field_validator("join", mode="before")
     @classmethod

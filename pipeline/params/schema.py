@@ -83,6 +83,7 @@ class Dataset(StrictModel):
     published: Literal["calligrapher_font", "brand_type", "frequency_gender"] | None = None
     only: list[str] | None = None
     other_views: list[Features] = Field(default_factory=list)  # the rest of that list
+    prompt: str | None = None
     _root: Path = Path()  # the workspace, which `parse_params` fills in
 
     @model_validator(mode="before")
@@ -100,6 +101,27 @@ class Dataset(StrictModel):
         if self.features.is_table and self.other_views:
             raise ValueError("a list of features must start with an extractor of images or audio.")
         return self
+
+    @model_validator(mode="after")
+    def _prompt_names_both_sets(self) -> Self:
+        if self.prompt is None:
+            if self.labels.a.descriptions or self.labels.b.descriptions:
+                raise ValueError("descriptions are for a prompt. Add `prompt`, or remove them.")
+        elif self.features.is_table:
+            raise ValueError("a prompt describes pictures, and this is a table. Remove `prompt`.")
+        elif not {"\0", "\1"} <= set(filled := self.sentence("\0", "\1")) or "{" in filled:
+            raise ValueError(
+                "prompt must have the placeholders {a} and {b} and no other, as in "
+                "'a photo of a {a} {b}'."
+            )
+        return self
+
+    def sentence(self, a: str, b: str) -> str:
+        """Fill in the prompt. A placeholder is {a}, {b} or a set's name."""
+        words = {"a": a, "b": b, self.labels.a.column: a, self.labels.b.column: b}
+        return re.sub(
+            r"\{([^{}]*)\}", lambda found: words.get(found[1], found[0]), self.prompt or ""
+        )
 
     @property
     def root(self) -> Path:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pipeline.evaluation.folds import MIN_ITEMS_PER_FOLD
 from pipeline.features.items import items_of
 from pipeline.report.results import MethodResult, Results
 
@@ -33,13 +34,31 @@ def acceptance_sentence(method: MethodResult) -> str:
     )
 
 
+def waiting_sentence(results: Results) -> str:
+    """What to do about a data set that has too few labels for a score."""
+    name, needed = results.name, MIN_ITEMS_PER_FOLD * results.n_folds_wanted
+    groups = f", from {results.n_folds_wanted} groups or more" if results.block.labels.group else ""
+    meanwhile = f" Until then, dsml predict {name} PATH goes by the prompt." * bool(
+        results.data.prototypes
+    )
+    return (
+        f"There is no score yet, and no prediction is accepted: a test needs {needed} items with "
+        f"both labels{groups}. To label some, run: dsml next {name}.{meanwhile}"
+    )
+
+
 def missing_pairs_sentence(results: Results) -> str:
     counts = results.pair_counts()
     found = f"{(counts == 0).sum():,} of the {counts.size:,} pairs have no item."
     if results.saved and (share := results.saved.settings.get("new_pairs")) is not None:
         return f"{found} The model expects them in {share:.0%} of new items (new_pairs)."
+    outlook = (
+        "finds those by the prompt, but seldom"
+        if results.data.prototypes
+        else "will hardly ever predict those"
+    )
     return (
-        f"{found} The saved model will hardly ever predict those. If, say, a tenth of new items may "
+        f"{found} The saved model {outlook}. If, say, a tenth of new items may "
         "have one, write joint: {new_pairs: 0.1} under methods in params.yaml."
     )
 

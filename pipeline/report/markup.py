@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.report.advice import failures, missing_pairs_sentence
+from pipeline.report.advice import failures, missing_pairs_sentence, waiting_sentence
 from pipeline.report.results import Results
 from pipeline.report.tables import TextTable, all_tables
 
@@ -42,7 +42,9 @@ def to_markdown(everything: list[Results]) -> str:
         ]
         warnings = [*failures(results), *results.findings]
         parts += [f"**Warning.** {markdown_text(message)}" for message in warnings]
-        if not results.pair_counts().all():
+        if not results.folds.count:
+            parts.append(markdown_text(waiting_sentence(results)))
+        elif not results.pair_counts().all():
             parts.append(markdown_text(missing_pairs_sentence(results)))
         for table in all_tables(results):
             parts += [f"### {markdown_text(table.title)}", _markdown_table(table)]

@@ -57,6 +57,7 @@ class Results:
     n_duplicates: int
     left_out: Counter[str]
     study: dict[str, Any] | None
+    n_folds_wanted: int = 5
 
     @property
     def truth(self) -> np.ndarray:
@@ -69,12 +70,15 @@ class Results:
             f"{n} ({len(c)})" for n, c in zip(data.set_names, data.class_names, strict=True)
         )
         protocol = f"{folds.count}-fold cross-validation"
-        if data.split is not None:
+        if not folds.count:
+            protocol = "not tested"
+        elif data.split is not None:
             protocol = f"a fixed split with {len(folds.tested):,} test items"
         elif self.block.labels.group:
             protocol += f" by {self.block.labels.group}"
+        items = "labelled items" if self.block.labels.unlabelled else "items"
         features = f"{len(data.columns):,} features ({self.block.features.extractor})"
-        return f"{len(data.table):,} items, {sets}, {features}, {protocol}"
+        return f"{len(data.table):,} {items}, {sets}, {features}, {protocol}"
 
     @property
     def best(self) -> MethodResult | None:

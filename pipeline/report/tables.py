@@ -28,6 +28,8 @@ class TextTable:
 
 
 def all_tables(results: Results) -> list[TextTable]:
+    if not results.folds.count:
+        return []
     tables = [
         comparison(results),
         *per_class(results),

@@ -10,11 +10,13 @@ from pipeline.workspace.folder import WorkspaceFolder
 
 
 def run(workspace: WorkspaceFolder, name: str) -> None:
-    evaluation, data = workspace.params.evaluation, load_dataset(name, workspace.root)
+    params, data = workspace.params, load_dataset(name, workspace.root)
     duplicates = duplicate_sets(data)
     with at_key(f"datasets.{name}"):
-        folds = make_folds(data, duplicates, evaluation)
-    findings = audit(data, duplicates, folds)
+        folds = make_folds(
+            data, duplicates, params.evaluation, params.dataset(name).labels.unlabelled
+        )
+    findings = audit(data, duplicates, folds) if folds.count else []
     for finding in findings:
         warn(f"{name}: {finding.message}")
     folds.write(workspace.paths.folds(name), data.ids)

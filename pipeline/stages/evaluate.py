@@ -7,13 +7,19 @@ from pipeline.workspace.folder import WorkspaceFolder
 
 
 def run(workspace: WorkspaceFolder, name: str, method: str) -> None:
-    if method in workspace.params.evaluated_methods(name):
+    if method in workspace.params.evaluated_methods(name) and _has_folds(workspace, name):
         _evaluate(workspace, name, method)
         return
     # DVC runs a stage for every method and insists on its outputs, so these are left empty.
     write_text(workspace.paths.predictions(name, method), "")
     write_json(workspace.paths.confusion(name, method), [])
     write_json(workspace.paths.metrics(name, method), {})
+
+
+def _has_folds(workspace: WorkspaceFolder, name: str) -> bool:
+    from pipeline.formats.folds import Folds
+
+    return Folds.read(workspace.paths.folds(name)).count > 0
 
 
 def _evaluate(workspace: WorkspaceFolder, name: str, method: str) -> None:

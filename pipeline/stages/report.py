@@ -7,7 +7,7 @@ from dsml.metrics import correctness
 from pipeline.evaluation.scores import accuracies
 from pipeline.formats.folds import Folds
 from pipeline.formats.versions import read_document, read_frame, require
-from pipeline.report.advice import failures
+from pipeline.report.advice import failures, waiting_sentence
 from pipeline.report.markup import to_latex, to_markdown
 from pipeline.report.page import to_html
 from pipeline.report.results import MethodResult, Results
@@ -25,6 +25,9 @@ def run(workspace: WorkspaceFolder) -> None:
     write_text(reports / "tables.md", to_markdown(everything))
     write_text(reports / "tables.tex", to_latex(everything))
     for results in everything:
+        if not results.folds.count:
+            show(f"{results.name}: {results.summary}. {waiting_sentence(results)}")
+            continue
         table = comparison(results).without("Calibration error", "Scaling")
         show(f"{results.name}: {results.summary}", (table.header, table.rows))
         for message in (*failures(results), *results.findings):
@@ -36,7 +39,7 @@ def load_results(workspace: WorkspaceFolder, name: str) -> Results:
     params, paths = workspace.params, workspace.paths
     data, folds = load_dataset(name, paths.root), Folds.read(paths.folds(name))
     methods = []
-    for method in params.evaluated_methods(name):
+    for method in params.evaluated_methods(name) if folds.count else ():
         predictions, meta = read_frame("results", paths.predictions(name, method))
         correct = correctness(data.y[folds.tested], predictions[["a", "b"]].to_numpy(object))
         scores = accuracies(correct, folds.fold[folds.tested])
@@ -50,4 +53,15 @@ def load_results(workspace: WorkspaceFolder, name: str) -> Results:
     study = read_document("results", paths.study(name)) if name in params.studies else None
     findings = [finding["message"] for finding in audit["findings"]]
     block, n_duplicates = params.dataset(name), audit["n_duplicates"]
-    return Results(name, block, data, folds, methods, findings, n_duplicates, left_out, study)
+    return Results(
+        name,
+        block,
+        data,
+        folds,
+        methods,
+        findings,
+        n_duplicates,
+        left_out,
+        study,
+        params.evaluation.folds,
+    )

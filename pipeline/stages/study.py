@@ -13,6 +13,11 @@ def run(workspace: WorkspaceFolder, name: str) -> None:
     params = workspace.params
     study = params.studies[name]
     runner = FoldRunner(dataset_files(workspace, name), params.evaluation.seed)
+    if not runner.open()[1].count:
+        write_document(
+            "results", workspace.paths.study(name), {"model_reuse": [], "adjustment": []}
+        )
+        return
     with at_key(f"studies.{name}"):
         results = run_studies(runner, params.method_settings(name, study.method), study)
         if study.new_pairs:

@@ -2,6 +2,7 @@
 
 from pipeline.errors import UserError
 from pipeline.features.items import items_of
+from pipeline.features.prompts import prototypes_of
 from pipeline.features.unchanged import run_until_unchanged
 from pipeline.formats.dataset import write_table
 from pipeline.formats.features import read_features
@@ -27,7 +28,7 @@ def _write_table(paths: Layout, name: str, dataset: Dataset) -> None:
         )
     with at_key(f"datasets.{name}.labels"):
         labelled = label_items(dataset, features.ids, features.skipped)
+        names = labelled.set_names, labelled.class_names
+        prototypes = prototypes_of(dataset, features, labelled.class_names)
     write_csv(paths.left_out(name), ("id", "reason", "status"), labelled.left_out.rows())
-    write_table(
-        paths.table(name), labelled.frame, features.ids, labelled.set_names, labelled.class_names
-    )
+    write_table(paths.table(name), labelled.frame, features.ids, *names, prototypes)

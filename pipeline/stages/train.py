@@ -19,7 +19,10 @@ def run(workspace: WorkspaceFolder, name: str) -> None:
         model, out_of_fold = train_model(runner, settings, params.evaluation, evaluated)
     write_predictions(workspace.paths.out_of_fold(name), out_of_fold, {})
     model.write(path := workspace.paths.model(name))
-    say(f"{name}: trained {settings['method']}, and saved it as {path}.")
+    if model.fitted.estimator is None:
+        say(f"{name}: there is nothing to learn from yet, so the model cannot predict.")
+    else:
+        say(f"{name}: trained {settings['method']}, and saved it as {path}.")
 
 
 def _current_predictions(workspace: WorkspaceFolder, name: str, method: str) -> OutOfFold | None:

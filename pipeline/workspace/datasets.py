@@ -63,7 +63,12 @@ def load_out_of_fold(name: str, workspace: str | PathLike[str] = ".") -> OutOfFo
     ((24,), (24, 2))
     """
     path, data = Layout(Path(workspace)).out_of_fold(name), load_dataset(name, workspace)
-    found = read_predictions(path)[0]
+    found, meta = read_predictions(path)
+    if meta.get("too_few_labels"):
+        raise UserError(
+            f"{name} has too few labels to cross-validate. Label more with `dsml next {name}`, "
+            "then run `dvc repro`."
+        )
     if not (
         found
         and found.rows.max() < len(data.table)

@@ -33,7 +33,11 @@ class Plan:
         for name, dataset in params.datasets.items():
             self._extract(name, dataset)
             self._table(name, dataset)
-            self._stage("audit", name, params.evaluation.model_dump())
+            self._stage(
+                "audit",
+                name,
+                params.evaluation.model_dump() | {"unlabelled": dataset.labels.unlabelled},
+            )
             for method in params.methods:
                 if method in params.evaluated_methods(name):
                     self._fitting("evaluate", f"{name}/{method}", name, method)
@@ -63,7 +67,9 @@ class Plan:
         # DVC watches `path` itself, so only tables elsewhere need to be watched from here.
         files = [p for p in dataset.label_tables() if not is_within(p, dataset.location)]
         files += self._own_files([dataset.labels.reader], dataset.labels.depends)
-        self._stage("table", name, dataset.model_dump(include={"labels", "max_lost"}), files)
+        self._stage(
+            "table", name, dataset.model_dump(include={"labels", "max_lost", "prompt"}), files
+        )
 
     def _fitting(self, stage: str, name: str, dataset: str, /, *methods: str, **more: Any) -> None:
         blocks = {method: self.params.method_settings(dataset, method) for method in methods}

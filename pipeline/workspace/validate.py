@@ -48,6 +48,14 @@ def _validate_dataset(paths: Layout, params: Params, name: str, dataset: Dataset
     with at_key(f"datasets.{name}.labels"):
         if text := dataset.labels.pattern or dataset.labels.regex:
             PathPattern(text, regex=bool(dataset.labels.regex))
+    used = (
+        params.method_settings(name, m) for m in (dataset.train, *params.evaluated_methods(name))
+    )
+    if dataset.prompt and all(settings["method"] != "joint" for settings in used):
+        raise UserError(
+            f"params.yaml: datasets.{name}.prompt: only the joint model uses a prompt. Set "
+            "`train: joint`, or remove `prompt`."
+        )
     for method in {*dataset.methods, dataset.train}:
         with at_key(
             f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")

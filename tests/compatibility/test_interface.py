@@ -1,6 +1,7 @@
 """A program written against a release keeps working: the interface only ever grows at its end."""
 
 import json
+from operator import le
 from pathlib import Path
 
 import pytest
@@ -40,5 +41,7 @@ def test_commands_keep_their_flags_and_ask_for_nothing_more(then, now):
         new, count = now["commands"][name], len(old["arguments"])
         assert set(old["flags"]) <= set(new["flags"]), name
         assert set(new["required"]) <= set(old["required"]), name
-        assert new["arguments"][:count] == old["arguments"], name
+        # Each entry says whether that argument is required. One may become optional.
+        assert len(new["arguments"]) >= count, name
+        assert all(map(le, new["arguments"], old["arguments"])), name
         assert not any(new["arguments"][count:]), name

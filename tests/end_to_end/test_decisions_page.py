@@ -4,32 +4,16 @@ import re
 import shlex
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from pipeline import load_dataset
-from tests.support import REPOSITORY, dsml, run_stages, shell
+from tests.support import REPOSITORY, dsml, run_stages, shell, write_photos
 
 PAGE = (REPOSITORY / "docs/decisions.md").read_text()
-COLOURS = {"red": (200, 40, 40), "blue": (40, 40, 200)}
 
 
 def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-
-
-def write_photos(folder, per_pair, seed):
-    """Generated stripes and checks in two colours."""
-    rng, (down, across), rows = np.random.default_rng(seed), np.indices((48, 48)) // 6, []
-    folder.mkdir()
-    for kind, pattern in (("stripes", down % 2), ("checks", (down + across) % 2)):
-        for colour, rgb in COLOURS.items():
-            for _ in range(per_pair):
-                pixels = pattern[..., None] * rgb + rng.integers(50, size=(48, 48, 3))
-                rows.append([f"photo{len(rows)}.png", kind, colour])
-                Image.fromarray(pixels.astype(np.uint8)).save(folder / rows[-1][0])
-    return pd.DataFrame(rows, columns=["file_name", "kind", "colour"])
 
 
 def test_the_loop(here, monkeypatch):

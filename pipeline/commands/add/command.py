@@ -9,9 +9,10 @@ from pipeline.commands.add.propose_rules import Classes, add_rules
 from pipeline.commands.add.request import AddRequest, comma_separated
 from pipeline.commands.check import check_files, label_dataset, show_classes
 from pipeline.errors import UserError
-from pipeline.features.extractors.best import BEST, seconds_per_file
+from pipeline.features.extractors.best import BEST, BEST_WITH_PROMPT, seconds_per_file
 from pipeline.features.extractors.registry import make_extractor
 from pipeline.features.items import items_of
+from pipeline.features.prompts import check_prompt_is_read
 from pipeline.labels.build import classes_before_filters
 from pipeline.params.edit import to_yaml, with_entry
 from pipeline.params.load import parse_params, read_params_text
@@ -28,15 +29,22 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
     text = read_params_text(root)
     _check_request(request, text)
     proposal = Proposal(request, root)
-    features = proposal.features | (
-        BEST[proposal.medium] if request.best and proposal.medium else {}
-    )
+    features = proposal.features
+    if request.prompt and proposal.medium != "image":
+        raise UserError(f"--prompt describes pictures, and {request.path} has none. Leave it out.")
+    if request.prompt and not request.extractor:
+        features = features | BEST_WITH_PROMPT
+    elif request.best and proposal.medium:
+        features = features | BEST[proposal.medium]
     block: dict[str, Any] = {
         "path": _written_path(request.path, root),
         "features": features | request.options,
         "labels": proposal.labels,
-        **request.given("max_lost"),
+        **request.given("max_lost", "prompt"),
     }
+    # The other methods cannot start from a few labels.
+    if request.unlabelled and "joint" in parse_params(text).methods:
+        block["only"] = ["joint"]
 
     def dataset() -> Dataset:
         return parse_params(with_entry(text, "datasets", name, block), root).dataset(name)
@@ -50,6 +58,8 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
     params = parse_params(with_entry(text, "datasets", name, block), root)
     validate(workspace.paths, params)
     check_files(request.path)
+    if request.extractor:
+        check_prompt_is_read(dataset())
     add_rules(request, block["labels"], classes)
     show_classes(name, label_dataset(dataset()), params.evaluation.folds)
     if request.copy_data:
@@ -64,7 +74,7 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
             )
         write_params_text(root, with_entry(text, "datasets", name, block))
         say("Added this to params.yaml. Edit it there if need be, then run `dvc repro`.")
-    if request.best:
+    if request.best or request.prompt:
         media = [request.path / item for item in proposal.items]
         _say_extraction_time(block["features"], root, media)
     elif proposal.medium and not request.extractor:
@@ -88,6 +98,8 @@ def _check_request(request: AddRequest, params_text: str) -> None:
         raise UserError(f"{request.path} does not exist. Check the path.")
     if request.best and request.extractor:
         raise UserError("--best chooses the extractor. Give either --best or --extractor.")
+    if request.describe and not request.prompt:
+        raise UserError("--describe gives the words for a --prompt. Give that too.")
     if request.key and not request.join:
         raise UserError("--key names the column of a --join. Give that table too.")
 

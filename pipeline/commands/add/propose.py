@@ -74,7 +74,9 @@ class Proposal:
                     f"{request.path} is a file. Leave it out; a second table can be a --join."
                 )
         with muted():  # the warnings come when the labels are read
-            table = read_table(request.path, self._form, [] if request.join else self._named)
+            table = read_table(
+                request.path, self._form, [] if request.join or request.unlabelled else self._named
+            )
         self.features = {"extractor": request.extractor or "table", **_keys(self._form)}
         if table.has("id") and table.text("id").is_unique:
             self.features["id"] = table.find("id")
@@ -95,6 +97,10 @@ class Proposal:
         self.features = {"extractor": request.extractor or DEFAULT_EXTRACTORS[self.medium]}
         self.labels = request.given("pattern", "regex")
         names = [self._locate(name) for name in request.table]
+        if request.unlabelled and not names:
+            if self.labels:
+                self._add_paths()
+            return
         if not names and not self.labels:
             names = self._find_labels(files)
         paths = find_tables(Path(), str(names[0])) if names else []
@@ -215,20 +221,24 @@ class Proposal:
             if n
         }
         likely = [name for name in self._likely if header_key(name) not in taken]
-        sets = choose_two(request.a, request.b, likely, list(self._values))
+        if request.unlabelled and "table" not in self.labels:
+            sets = request.a or "a", request.b or "b"
+        else:
+            sets = choose_two(request.a, request.b, likely, list(self._values))
         for role, text in zip("ab", sets, strict=True):
             self.labels[role] = self._set_block(role, text)
         self.labels |= request.given("group", "fold", "weight") | (
             {"split": split} if split else {}
         )
         self.labels |= {"partial": True} if request.partial else {}
+        self.labels |= {"unlabelled": True} if request.unlabelled else {}
         # A file's other declared targets would give the labels away.
         used = {header_key(name) for text in sets for name in _names(text)}
         if others := [n for n in self.features.pop("drop", []) if header_key(n) not in used]:
             self.features["drop"] = others
 
     def _set_block(self, role: str, text: str) -> str | dict[str, Any]:
-        if self.has_column(text):
+        if self.has_column(text) or (self.request.unlabelled and "table" not in self.labels):
             return text
         for name in _names(text):
             if not self.has_column(name):

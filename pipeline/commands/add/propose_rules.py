@@ -1,4 +1,4 @@
-"""Turning --bins, --rename, --unknown, --keep, --drop and --min-count into the rules of a set."""
+"""Turning --bins, --rename, --unknown, --keep, --drop and the like into the rules of a set."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -23,12 +23,17 @@ def add_rules(
         or request.keep
         or request.drop
         or request.min_count
+        or request.classes_a
+        or request.classes_b
+        or request.describe
     ):
         return
     for role in "ab":
         if isinstance(labels[role], str):
             labels[role] = {"column": labels[role]}
     sets = {role: labels[role]["column"] for role in "ab"}
+    for role, names in (("a", request.classes_a), ("b", request.classes_b)):
+        labels[role] |= {"classes": names} if names else {}
     classes = current_classes()
     for text in request.unknown:
         for role, label in _labels_meant("--unknown", text, sets, classes):
@@ -48,6 +53,10 @@ def add_rules(
         for text in texts:
             for role, label in _labels_meant(f"--{rule}", text, sets, classes):
                 labels[role].setdefault(rule, []).append(label)
+    for text in request.describe:
+        name, words = split_assignment("--describe", text)
+        for role, label in _labels_meant("--describe", name, sets, current_classes()):
+            labels[role].setdefault("descriptions", {})[label] = words
     for role in "ab":
         labels[role] |= request.given("min_count")
         if list(labels[role]) == ["column"]:

@@ -18,7 +18,12 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _names(value: Any) -> Any:
+    return comma_separated(value) if isinstance(value, str) else value or []
+
+
 Texts = Annotated[list[str], BeforeValidator(_listed), Field(default=[])]
+Names = Annotated[list[str], BeforeValidator(_names), Field(default=[])]
 Paths = Annotated[list[Path], BeforeValidator(_listed), Field(default=[])]
 
 
@@ -60,6 +65,11 @@ class AddRequest(StrictModel):
     max_lost: float | None = None
     copy_data: bool = Field(False, alias="copy")  # pydantic has a method of that name
     dry_run: bool = False
+    unlabelled: bool = False
+    classes_a: Names
+    classes_b: Names
+    prompt: str | None = None
+    describe: Texts
 
     def given(self, *flags: str) -> dict[str, Any]:
         """Those of the flags that have a value."""

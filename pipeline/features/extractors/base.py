@@ -54,6 +54,14 @@ class Extractor:
         """Return the variant of this extractor that a model with the stored `identity` needs."""
         return self
 
+    def with_embedding(self) -> "Extractor | None":
+        """If this is an image-text encoder, return the variant that has the view "embedding"."""
+        return None
+
+    def embed_sentences(self, sentences: list[str]) -> np.ndarray:
+        """Return vectors whose product with a normalised "embedding" view is a logit."""
+        raise NotImplementedError
+
     def why_not_cached(self) -> str | None:
         """The cause and the remedy, if `identity` may not describe the code that is running."""
         return None

@@ -14,6 +14,7 @@ BEST: dict[str, dict[str, Any]] = {
     "image": {"extractor": "facebook/dinov2-small", "layers": "all"},
     "audio": {"extractor": "openai/whisper-base", "layers": "all"},
 }
+BEST_WITH_PROMPT = {"extractor": "google/siglip-base-patch16-224"}
 # What `dsml compare` tries, from the cheapest to the most expensive.
 CANDIDATES: dict[str, list[dict[str, Any]]] = {
     "image": [

@@ -8,13 +8,16 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, Literal
 
 from pipeline.errors import UserError
-from pipeline.features.extractors.image.transformers_image import TransformersImage
-from pipeline.features.extractors.image.vision import ImageOptions
+from pipeline.features.extractors.image.transformers_image import (
+    TransformersImage,
+    TransformersImageOptions,
+    projected,
+)
 from pipeline.utils import environment
 from pipeline.utils.messages import warn
 
 
-class OpenVinoOptions(ImageOptions):
+class OpenVinoOptions(TransformersImageOptions):
     runtime: Literal["openvino"]
     device: Literal["auto", "cpu"] = "auto"
 
@@ -52,7 +55,9 @@ class OpenVinoImage(TransformersImage):
         try:
             with warnings.catch_warnings(action="ignore"):  # tracing warns about every fixed size
                 model = openvino.convert_model(
-                    _returning_all_states(network), example_input=pixels, input=list(pixels.shape)
+                    _returning_all_states(network, self.has_embedding),
+                    example_input=pixels,
+                    input=list(pixels.shape),
                 )
         except Exception as error:  # torch and OpenVINO each raise their own types
             raise UserError(
@@ -70,14 +75,14 @@ class OpenVinoImage(TransformersImage):
             "INFERENCE_NUM_THREADS": environment.jobs(),
             "ENABLE_CPU_PINNING": False,
         }
-        return _CompiledEncoder(core.compile_model(model, "CPU", settings))
+        return _CompiledEncoder(core.compile_model(model, "CPU", settings), self.has_embedding)
 
 
 class _CompiledEncoder:
     """Is called, and answers, like the transformers model that it was made from."""
 
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
+    def __init__(self, compiled: Any, has_embedding: bool) -> None:
+        self._compiled, self._has_embedding = compiled, has_embedding
         self._thread = threading.local()
 
     def __call__(self, pixel_values: Any, output_hidden_states: bool) -> SimpleNamespace:
@@ -90,10 +95,11 @@ class _CompiledEncoder:
         request.wait()
         # These share the request's memory. They are pooled before this thread calls again.
         *hidden, last = (torch.from_numpy(output.data) for output in request.output_tensors)
-        return SimpleNamespace(hidden_states=hidden, last_hidden_state=last)
+        pooled = hidden.pop(0) if self._has_embedding else None
+        return SimpleNamespace(hidden_states=hidden, last_hidden_state=last, pooler_output=pooled)
 
 
-def _returning_all_states(network: Any) -> Any:
+def _returning_all_states(network: Any, with_embedding: bool) -> Any:
     """Wrap a transformers model so that it returns a plain tuple, as tracing requires."""
     import torch
 
@@ -104,7 +110,8 @@ def _returning_all_states(network: Any) -> Any:
 
         def forward(self, pixels: Any) -> tuple[Any, ...]:
             output = self.network(pixel_values=pixels, output_hidden_states=True)
-            return (*output.hidden_states, output.last_hidden_state)
+            embedding = [projected(self.network, output.pooler_output)] if with_embedding else []
+            return (*embedding, *output.hidden_states, output.last_hidden_state)
 
     return AllStates().eval()
 

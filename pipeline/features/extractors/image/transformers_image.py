@@ -2,29 +2,65 @@
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from PIL import Image
 
 from pipeline.errors import UserError
-from pipeline.features.extractors.image.vision import ImageExtractor, InputSpec
+from pipeline.features.extractors.base import Extractor
+from pipeline.features.extractors.image.vision import ImageExtractor, ImageOptions, InputSpec
 from pipeline.features.extractors.networks.pooling import Pooled, choose_layers, mean_and_std
-from pipeline.features.extractors.networks.transformers_models import load_encoder
+from pipeline.features.extractors.networks.transformers_models import embed_sentences, load_encoder
 
 # After resizing, these processors only scale to 0..1 and normalise. Knowing that saves importing
 # transformers when every row is in the cache.
 _PLAIN_PROCESSORS = re.compile(r"(Bit|ViT|CLIP|Siglip|ConvNext|DeiT)(ImageProcessor|FeatureEx)")
+_IMAGE_TEXT_MODELS = ("clip", "siglip", "siglip2")
+# These cut a picture into patches, but give a feature map and no tokens.
+_FEATURE_MAP_MODELS = ("convnext", "convnextv2", "mobilevit", "mobilevitv2")
+_CLASS_TOKEN = "cls_token|class_embedding"
+
+
+class TransformersImageOptions(ImageOptions):
+    embedding: bool = False
 
 
 class TransformersImage(ImageExtractor):
-    """By default: the first token beside the mean of the patches, or a feature map's mean."""
+    """By default: the class token, if there is one, beside the mean of the patches."""
+
+    Options: ClassVar[type[TransformersImageOptions]] = TransformersImageOptions
+
+    def __init__(self, name: str, options: dict[str, Any], source: str) -> None:
+        super().__init__(name, options, source)
+        if self.options.embedding and not self._reads_text:
+            raise UserError(
+                f"`embedding` is for SigLIP and CLIP, and {name} is neither. Remove it."
+            )
+
+    @property
+    def has_embedding(self) -> bool:
+        """SigLIP has no class token, so by default its pooled embedding takes that place."""
+        return self.options.embedding or (self._reads_text and "class_token" in self.corrections)
+
+    @property
+    def has_several_views(self) -> bool:
+        return self.pools_all_layers or self.has_embedding
+
+    def with_embedding(self) -> Extractor | None:
+        if not self._reads_text:
+            return None
+        return self if self.has_embedding else self._with_options(embedding=True)
+
+    def embed_sentences(self, sentences: list[str]) -> np.ndarray:
+        return embed_sentences(self.checkpoint, sentences)
 
     def needed_corrections(self) -> list[str]:
         needed = {
             "masking": self._config["model_type"] == "vit_mae",
             "processor": not self._processor_only_normalises(),
             "special_tokens": self._n_extra_tokens > 0,
+            "class_token": not self.pools_all_layers and self._has_only_patch_tokens(),
         }
         return [name for name in needed if needed[name]]
 
@@ -54,7 +90,7 @@ class TransformersImage(ImageExtractor):
         if "masking" in self.corrections:
             encoder.config.mask_ratio = 0.0
         names = (name for name, _ in encoder.named_parameters())
-        self._has_class_token = any(re.search("cls_token|class_embedding", n) for n in names)
+        self._has_class_token = any(re.search(_CLASS_TOKEN, n) for n in names)
         return encoder
 
     def encode(self, network: Any, batch: dict[str, Any]) -> Pooled:
@@ -75,13 +111,17 @@ class TransformersImage(ImageExtractor):
                 return mean_and_std(state[:, :n_real])
             return {"class": state[:, 0], **mean_and_std(state[:, 1 + n_extra : n_real])}
 
-        if not self.pools_all_layers:
-            statistics = pool(output.last_hidden_state, has_class_token=True)
-            return {"last": {name: statistics[name] for name in statistics if name != "std"}}
-        chosen = choose_layers(output.hidden_states, starts_with_embedding=True)
-        # Models differ in whether the last of `hidden_states` has had the final normalisation.
-        states = [*output.hidden_states[:-1], output.last_hidden_state]
-        return {name: pool(states[i], self._has_class_token) for name, i in chosen.items()}
+        if self.pools_all_layers:
+            chosen = choose_layers(output.hidden_states, starts_with_embedding=True)
+            # Models differ in whether the last of `hidden_states` has had the final normalisation.
+            states = [*output.hidden_states[:-1], output.last_hidden_state]
+            pooled = {name: pool(states[i], self._has_class_token) for name, i in chosen.items()}
+        else:
+            statistics = pool(output.last_hidden_state, "class_token" not in self.corrections)
+            pooled = {"last": {name: statistics[name] for name in statistics if name != "std"}}
+        if self.has_embedding:
+            pooled["embedding"] = {"pooled": projected(network, output.pooler_output)}
+        return pooled
 
     def batch_size(self) -> int:
         # Each image then has its own number of real patches.
@@ -90,6 +130,18 @@ class TransformersImage(ImageExtractor):
     @cached_property
     def _config(self) -> dict[str, Any]:
         return self.checkpoint.json("config.json")
+
+    @property
+    def _reads_text(self) -> bool:
+        return self._config["model_type"] in _IMAGE_TEXT_MODELS
+
+    def _has_only_patch_tokens(self) -> bool:
+        """Whether the states are tokens without a class token. The network need not be loaded."""
+        kind, vision = self._config["model_type"], self._config.get("vision_config", self._config)
+        has_tokens = kind.startswith("siglip") or (
+            "patch_size" in vision and kind not in _FEATURE_MAP_MODELS
+        )
+        return has_tokens and not self.checkpoint.has_tensor(_CLASS_TOKEN)
 
     @property
     def _n_extra_tokens(self) -> int:
@@ -136,6 +188,11 @@ class TransformersImage(ImageExtractor):
         probe = Image.fromarray(pixels.astype(np.uint8))
         theirs = self._process_without_resizing(probe)["pixel_values"].numpy()
         return theirs.shape == ours.shape and np.allclose(theirs, ours, atol=1e-4)
+
+
+def projected(network: Any, pooled: Any) -> Any:
+    """CLIP projects its pooled output into the sentences' space. SigLIP's is there already."""
+    return network.visual_projection(pooled) if hasattr(network, "visual_projection") else pooled
 
 
 def _height_and_width(size: Any) -> tuple[int, int]:

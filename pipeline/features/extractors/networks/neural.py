@@ -21,7 +21,7 @@ GPU_BATCH = 64
 MIN_SHARD = 16
 
 # These are left out of the identity at their defaults, so that older saved models still match.
-_OMITTED_AT_DEFAULT = ("layers", "corrections")
+_OMITTED_AT_DEFAULT = ("layers", "corrections", "embedding")
 # `device` changes no numbers, and `identity` adds the weights and the corrections itself.
 _NOT_PREPROCESSING = {"weights", "revision", "device", "tensors_sha256", "corrections"}
 
@@ -34,7 +34,7 @@ class NeuralOptions(StrictModel):
     revision: str | None = None
     precision: Literal["float32", "bf16"] = "float32"
     device: str = "auto"
-    corrections: bool = True
+    corrections: bool | list[str] = True  # a list names those that a saved model was trained with
     # Recorded by `settings`, so that a saved model recognises its weights in another file format.
     tensors_sha256: str | None = None
 
@@ -70,17 +70,19 @@ class NeuralExtractor(Extractor):
         raise NotImplementedError
 
     def needed_corrections(self) -> list[str]:
-        """Name the ways in which release 0.1.0 computed wrong features for these settings.
+        """Name the ways in which earlier releases computed wrong features for these settings.
 
-        The names enter the identity, so only the affected settings lose their cached rows. A model
-        of that release loads with `corrections: false`, which reproduces its features.
+        The names enter the identity, so only the affected settings lose their cached rows. An
+        earlier model loads with just the corrections that it knew, which reproduces its features.
         """
         return []
 
     @cached_property
     def corrections(self) -> list[str]:
         """The corrections that are in effect."""
-        return self.needed_corrections() if self.options.corrections else []
+        asked = self.options.corrections
+        needed = self.needed_corrections() if asked else []
+        return [name for name in needed if asked is True or name in asked]
 
     @cached_property
     def checkpoint(self) -> Weights:
@@ -100,6 +102,10 @@ class NeuralExtractor(Extractor):
     def pools_all_layers(self) -> bool:
         return self.options.layers == "all"
 
+    @property
+    def has_several_views(self) -> bool:
+        return self.pools_all_layers
+
     def preprocessing(self) -> dict[str, Any]:
         return {k: v for k, v in self._given_options().items() if k not in _NOT_PREPROCESSING}
 
@@ -115,8 +121,8 @@ class NeuralExtractor(Extractor):
         return changed
 
     def as_trained(self, identity: dict[str, Any]) -> Extractor:
-        if self.corrections and "corrections" not in identity:
-            return self._with_options(corrections=False)
+        if (known := identity.get("corrections", [])) != self.corrections:
+            return self._with_options(corrections=known or False)
         return self
 
     def settings(self) -> dict[str, Any]:
@@ -131,7 +137,7 @@ class NeuralExtractor(Extractor):
         return {"source": self._source, "revision": found.revision, "sha256": found.sha256}
 
     def columns(self, width: int) -> list[str]:
-        if not self.pools_all_layers:
+        if not self.has_several_views:
             return super().columns(width)
         return [
             f"{layer}_{statistic}_{channel}"
@@ -141,7 +147,7 @@ class NeuralExtractor(Extractor):
         ]
 
     def layers(self, width: int) -> dict[str, int]:
-        if not self.pools_all_layers:
+        if not self.has_several_views:
             return super().layers(width)
         return {layer: sum(widths.values()) for layer, widths in self._layout().items()}
 

@@ -14,6 +14,7 @@ from pipeline.utils.files import json_sha256
 SETTINGS_FILES = ("config.json", "preprocessor_config.json", "processor_config.json")
 # In order of preference. Torch's own formats are read with weights_only, which runs no code.
 WEIGHT_PATTERNS = ("model*.safetensors", "*.safetensors", "pytorch_model*.bin", "*.pth", "*.pt")
+TOKENIZER_FILES = ("tokenizer*", "special_tokens_map.json", "*.model", "vocab.*", "merges.txt")
 # The names under which timm and transformers save weights.
 STANDARD_NAMES = ("model.safetensors", "pytorch_model.bin")
 
@@ -64,6 +65,20 @@ class Weights:
             return self._with_settings(sorted(h for f in self.files for h in tensor_hashes(f)))
         except Exception:  # torch raises many types of error for a damaged file
             return None
+
+    def has_tensor(self, pattern: str) -> bool:
+        """Whether a tensor's name has this regular expression in it."""
+        entries = (h for f in self.files for h in tensor_hashes(f)) if self.tensors_sha256 else ()
+        return any(re.search(pattern, entry) for entry in entries)
+
+    def fetch_tokenizer(self) -> None:
+        """Put a hub model's tokenizer beside its weights, unless it is there."""
+        if self.revision and not (self.folder / "tokenizer_config.json").exists():
+            from huggingface_hub import snapshot_download
+
+            snapshot_download(
+                self.source, revision=self.revision, allow_patterns=[*TOKENIZER_FILES]
+            )
 
     def first_file_is_main(self) -> bool:
         return self._candidates() == [self.files[0]]

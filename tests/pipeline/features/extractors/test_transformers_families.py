@@ -20,7 +20,7 @@ RATE = 16_000
 # The number of tokens that come before the patches.
 SPECIAL = {"deit": 2, "dinov2_registers": 5, "dinov3": 5, "siglip": 0, "naflex": 0, "swin": 0}
 CORRECTED = {"vit_unscaled", "deit", "vit_mae", "dinov2_registers", "dinov3", "naflex"}
-CORRECTED |= {"mobilevit", "efficientnet"}
+CORRECTED |= {"mobilevit", "efficientnet", "siglip", "swin"}
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +65,10 @@ def test_an_image_encoder_equals_its_library(family):
     is_cnn = family in ("resnet", "convnext", "mobilevit", "efficientnet")
     n_special, last = 0 if is_cnn else SPECIAL.get(family, 1), states[-1]
 
-    expected = [last.mean(0)] if is_cnn else [last[0], last[max(n_special, 1) :].mean(0)]
+    expected = [*last[: min(n_special, 1)], last[n_special:].mean(0)]
+    if family in ("siglip", "naflex"):
+        inputs = processor(Image.open("wide.png"), return_tensors="pt")
+        expected.append(model.get_image_features(**inputs).pooler_output[0])
     assert_close(row("wide.png", resize="native"), expected)
 
     if family == "efficientnet":  # the last block at each resolution
@@ -109,6 +112,51 @@ def test_a_model_trained_before_a_correction_gets_the_features_it_knows():
     assert_close(ours, [tokens[0], tokens[1:].mean(0)])
     new = make_extractor(present.settings(), trained_with=present.identity())
     assert new.identity() == present.identity()
+
+
+@pytest.mark.parametrize(
+    ("family", "known"), [("siglip", []), ("swin", []), ("naflex", ["processor"])]
+)
+def test_a_model_that_took_the_first_patch_for_a_class_token_still_does(family, known):
+    model, processor = save_encoder(family, "model")
+    picture(size=(70, 45)).save("wide.png")
+    present = extractor(resize="native")
+    stored = {key: value for key, value in present.identity().items() if key != "corrections"}
+    stored |= {"corrections": known} if known else {}
+    old = make_extractor(present.settings(), trained_with=stored)
+    assert make_extractor(old.settings()).identity() == old.identity() == stored
+    inputs = processor(Image.open("wide.png"), return_tensors="pt")
+    tokens = library_states(family, model, inputs)[-1]
+    ours = old.compute([old.prepare(Path("wide.png")).data])[0]
+    old.finish()
+    assert_close(ours, [tokens[0], tokens[1:].mean(0)])
+    assert extractor(layers="all").corrections == known
+
+
+@pytest.mark.parametrize("family", ["siglip", "clip"])
+@pytest.mark.parametrize("layers", ["last", "all"])
+def test_embedding_and_sentences_give_the_librarys_logits(family, layers):
+    model, processor = save_encoder(family, "model")
+    picture(size=(70, 45)).save("wide.png")
+    sentences, plain = (
+        ["A photo of red dots", "blue stripes"],
+        extractor(resize="native", layers=layers),
+    )
+    tokens = transformers.AutoTokenizer.from_pretrained("model")(
+        list(map(str.lower, sentences)), padding="max_length", max_length=12, return_tensors="pt"
+    )
+    pixels = processor(Image.open("wide.png"), return_tensors="pt")
+    logits = model(**pixels, **tokens).logits_per_image[0] - getattr(model, "logit_bias", 0)
+    encoder = plain.with_embedding()
+    features = encoder.compute([encoder.prepare(Path("wide.png")).data])[0]
+    encoder.finish()
+    embedding = features[-encoder.layers(len(features))["embedding"] :]
+    assert_close(
+        encoder.embed_sentences(sentences) @ embedding / np.linalg.norm(embedding), [logits]
+    )
+    assert (encoder is plain) == ((family, layers) == ("siglip", "last"))
+    with pytest.raises(UserError, match="reads 12 tokens"):
+        encoder.embed_sentences(["red " * 13])
 
 
 def test_layers_and_columns_are_named_even_when_every_row_is_cached(monkeypatch):

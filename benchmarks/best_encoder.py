@@ -1,0 +1,65 @@
+"""Which encoder `--best` should write for pictures. BENCH_ENCODERS=a,b limits the candidates."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks import inputs
+from benchmarks.encoder_features import (
+    BASE,
+    PICTURE_SETS,
+    SEEDS,
+    SIGLIP,
+    SMALL,
+    all_layers,
+    random_labels,
+    with_encoder,
+)
+from benchmarks.measure import print_table
+from benchmarks.paper_data import Data
+from pipeline.features.extractors.best import seconds_per_file
+
+FEW_LABELS = 100
+
+
+def _scores(data: Data) -> list[float]:
+    """With few labels over five seeds, and with all labels on the first fold."""
+    splits = [random_labels(data, FEW_LABELS, seed) for seed in SEEDS] + data.splits[:1]
+    *few, with_all = (
+        data.fit_joint(train, data.y).score(data.X[test], data.y[test]) for train, test in splits
+    )
+    return [float(np.mean(few)), with_all]
+
+
+def _row(title: str, datasets: list[Data], seconds: float) -> list[str]:
+    scores = np.array(list(map(_scores, datasets)))
+    cells = (f"{few:.3f} / {with_all:.3f}" for few, with_all in scores)
+    return [title, *cells, f"{scores.mean():.3f}", f"{seconds:.2f}"]
+
+
+def _side_by_side(first: Data, second: Data) -> Data:
+    return replace(first, X=np.hstack([first.X, second.X]), views=first.views + second.views)
+
+
+def _rows() -> Iterator[list[str]]:
+    photos, seconds = sorted(inputs.from_paper("data/raw/stanford_cars/cars_train").iterdir()), {}
+    for encoder in os.environ.get("BENCH_ENCODERS", f"{SMALL},{SIGLIP},{BASE}").split(","):
+        seconds[encoder] = seconds_per_file(all_layers(PICTURE_SETS[0], encoder), photos)
+        for layers in ("last", "all"):
+            datasets = [with_encoder(name, encoder, layers) for name in PICTURE_SETS]
+            yield _row(f"`{encoder}`, {layers}", datasets, seconds[encoder])
+    if {SIGLIP, SMALL} <= seconds.keys():
+        datasets = [
+            _side_by_side(with_encoder(name, SIGLIP, "last"), with_encoder(name, SMALL, "all"))
+            for name in PICTURE_SETS
+        ]
+        yield _row(
+            "SigLIP, last, beside DINOv2-small, all", datasets, seconds[SIGLIP] + seconds[SMALL]
+        )
+
+
+def run() -> None:
+    header = ["Encoder and layers", "Cars", "Grocery", "Calligraphy", "Mean", "Seconds per picture"]
+    print_table(f"Both labels right, with {FEW_LABELS} labels / with all", header, _rows())
