@@ -26,6 +26,7 @@ NAMES = (
     "views",
     "decisions",
     "review",
+    "labelling",
     "finetune",
 )
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.inputs import PAPER
 from benchmarks.measure import print_table
-from dsml.joint import combiner, embedding, kernel, ridge, stacking, views
+from dsml.joint import combiner, embedding, ridge, stacking, views
 from dsml.joint.trees import TreeScorer
 from pipeline import Workspace
 from pipeline.models.fitting import core_limit, fit_method
@@ -50,11 +50,6 @@ def _only_forest(splitter: str) -> Any:
     return patch.object(stacking.Stack, "_add_trees", add)
 
 
-def _same_view_weights(found: list[kernel.KernelScorer]) -> list[kernel.KernelScorer]:
-    found[1].view_weights = found[0].view_weights
-    return found
-
-
 def _equal(weights: np.ndarray) -> np.ndarray:
     return np.full_like(weights, 1 / len(weights))
 
@@ -87,10 +82,6 @@ PARTS = {
         _with_argument(embedding.Embedding, "damp_nuisance", cautious=False),
     ),
     "View weights": (LAYERS, _changing_result(stacking, "learn_view_weights", _equal)),
-    "Evened view weights in the second kernel": (
-        LAYERS,
-        _changing_result(stacking, "kernel_scorers", _same_view_weights),
-    ),
     "Clusters of look-alikes": (LAYERS, patch.object(views, "LOOK_ALIKES", 1)),
     "The random forest": (NARROW, _only_forest("random")),
     "The extra trees": (NARROW, _only_forest("best")),

@@ -1,4 +1,6 @@
-"""`dsml review` against cleanlab, and `dsml next` against random picks."""
+"""`dsml review` against cleanlab, and on a rare class; `dsml next` against random picks."""
+
+from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -7,7 +9,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measure import print_table
 from benchmarks.paper_data import BEST_DATASETS, Data, load
-from pipeline.review.doubt import label_doubt
+from pipeline.formats.folds import Folds
+from pipeline.formats.predictions import OutOfFold
+from pipeline.review.doubt import judge
 from pipeline.review.next_items import pick_items
 
 SEEDS, FLIP_SEEDS = range(5), range(3)
@@ -15,12 +19,14 @@ FLIPPED_SHARE = 0.05
 FIRST_LABELS, PICKS, ROUNDS = 100, 50, 3
 
 
-def flip(y: np.ndarray, seed: int) -> np.ndarray:
-    """Change one of the two labels of some items, to another class chosen at random."""
+def flip(y: np.ndarray, seed: int, by_frequency: bool = False) -> np.ndarray:
+    """Change one label of some items: to any other class, or to another item's different one."""
     rng, noisy, sizes = np.random.default_rng(seed), y.copy(), y.max(axis=0) + 1
     rows = rng.choice(len(y), round(FLIPPED_SHARE * len(y)), replace=False)
     sets = rng.integers(2, size=len(rows))
     noisy[rows, sets] = (y[rows, sets] + rng.integers(1, sizes[sets])) % sizes[sets]
+    for row, index in zip(rows, sets, strict=True) if by_frequency else ():
+        noisy[row, index] = rng.choice(y[y[:, index] != y[row, index], index])
     return noisy
 
 
@@ -29,8 +35,29 @@ def review_order(data: Data, noisy: np.ndarray) -> np.ndarray:
     for train, test in data.splits:
         model = data.fit_joint(train, noisy)
         pairs[np.ix_(test, *model.classes_)] = model.predict_pair_proba(data.X[test])
-    given_probability = pairs[np.arange(len(noisy)), *noisy.T]
-    return np.argsort(-label_doubt(noisy, [pairs.sum(2), pairs.sum(1)], given_probability))
+    rows, by_set = np.arange(len(noisy)), [pairs.sum(2), pairs.sum(1)]
+    held_out = OutOfFold(rows, rows, noisy, rows, pairs[rows, *noisy.T], noisy, by_set)
+    return np.argsort(-judge(held_out, noisy)[0])
+
+
+def with_rare_class(data: Data, rare: int) -> Data:
+    """Keep a tenth of the items of one class of A."""
+    kept = (data.y[:, 0] != rare) | (np.random.default_rng(rare).random(len(data.y)) < 0.1)
+    folds = Folds(data.folds.fold[kept], data.folds.group[kept])
+    return replace(data, X=data.X[kept], y=data.y[kept], labels=data.labels[kept], folds=folds)
+
+
+def rare_class_row(data: Data) -> list[str]:
+    """Each seed cuts another class. Pooling the seeds steadies the count of its few items."""
+    in_top, expected, found = 0, 0.0, []
+    for seed in FLIP_SEEDS:
+        cut = with_rare_class(data, seed)
+        top = review_order(cut, cut.y)[: round(FLIPPED_SHARE * len(cut.y))]
+        in_top += (cut.y[top, 0] == seed).sum()
+        expected += (cut.y[:, 0] == seed).mean() * len(top)
+        flipped = ((noisy := flip(cut.y, seed, by_frequency=True)) != cut.y).any(axis=1)
+        found.append(flipped[review_order(cut, noisy)[: flipped.sum()]].mean())
+    return [data.name, f"{in_top / expected:.1f}×", spread(np.array(found))]
 
 
 def cleanlab_scores(data: Data, labels: np.ndarray) -> np.ndarray:
@@ -93,6 +120,11 @@ def run() -> None:
         "Flipped labels among the top 5%, mean ± sd over three seeds",
         ["", "review", "cleanlab, lower score of the two", "cleanlab, product of the two"],
         map(flip_row, datasets),
+    )
+    print_table(
+        "With one class cut to a tenth",
+        ["", "Its share of the top 5% without flips, over its share", "Flips by frequency found"],
+        map(rare_class_row, datasets),
     )
     print_table(
         f"Both labels right, with {FIRST_LABELS} labels and after each of {ROUNDS} × {PICKS} more",

@@ -1,33 +1,14 @@
 """Time and memory of `dsml review`, at the size of the calligraphy set and at a tenth of it."""
 
 import json
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import inputs
-from benchmarks.measure import DSML, call, command, print_table
-from pipeline.review.doubt import doubt_table
-
-
-def write_photo_page(n_items: int, folder: Path) -> tuple[float, None]:
-    """Time the thumbnails and the page, for car photos that repeat as often as needed."""
-    from pipeline.review.page import ReviewPage
-    from pipeline.review.previews import file_previews
-
-    photos = sorted(inputs.from_paper("data/raw/stanford_cars/cars_train").glob("*.jpg"))
-    files = [photos[number % len(photos)] for number in range(n_items)]
-    labels = np.full((n_items, 2), "class")
-    started = time.perf_counter()
-    items = doubt_table(np.arange(n_items).astype(str), labels, labels, np.zeros(n_items))
-    previews = file_previews(files, folder / "previews", False)
-    page = ReviewPage("cars", "review", ["a", "b"], [["class"]] * 2, items, previews, [], "")
-    page.write(folder / "cars.html")
-    return time.perf_counter() - started, None
+from benchmarks.measure import DSML, command, print_table
 
 
 def make_workspace(n_rows: int, folder: Path) -> None:
@@ -54,7 +35,6 @@ def growth_rows() -> Iterator[list[str]]:
             results = {
                 "`review --out`, generated rows": command(*review, "--out", "r.csv", cwd=folder),
                 "`review`, generated rows": command(*review, cwd=folder),
-                "Thumbnails and page, photos": call(write_photo_page, n_items, folder),
             }
         for work, result in results.items():
             yield [work, f"{n_items:,}", f"{result.seconds:.1f}", f"{result.gigabytes:.2f}"]

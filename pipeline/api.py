@@ -226,7 +226,8 @@ class Workspace(WorkspaceFolder):
         Returns
         -------
         DataFrame
-            The columns `id`, `a`, `b`, `suggested_a`, `suggested_b` and `doubt`.
+            The columns `id`, `a`, `b`, `suggested_a`, `suggested_b` and `doubt`, then those that
+            `import_labels` needs.
         """
         from pipeline.commands.review import review_labels
 
@@ -268,6 +269,53 @@ class Workspace(WorkspaceFolder):
         return propose_next(
             self, name, self._find(path) if path else None, count, *files
         ).reset_index(drop=True)
+
+    def label(
+        self,
+        name: str,
+        *more: AnyPath,
+        table: AnyPath | None = None,
+        port: int = 0,
+        browser: bool = True,
+    ) -> None:
+        """Serve the labelling page until interrupted, as `dsml label` does.
+
+        Parameters
+        ----------
+        name : str
+            The data set's name in params.yaml.
+        *more : str or path
+            Other folders, files or tables whose items may be labelled too.
+        table : str or path, default=None
+            The extra columns of those files, if the data set has some.
+        port : int, default=0
+            The port on 127.0.0.1; by default, a free one.
+        browser : bool, default=True
+            Whether to open the page. Its address is logged in any case.
+        """
+        from pipeline.commands.label import serve_labelling
+
+        extra = self._find(table) if table else None
+        serve_labelling(self, name, list(map(self._find, more)), extra, port, browser)
+
+    def import_labels(self, name: str, *files: AnyPath) -> int:
+        """Take downloads or filled-in tables into the store, as `dsml import` does.
+
+        Parameters
+        ----------
+        name : str
+            The data set's name in params.yaml.
+        *files : str or path
+            Downloads of a page, or tables with the columns `id`, `a` and `b`.
+
+        Returns
+        -------
+        int
+            The number of new answers.
+        """
+        from pipeline.commands.import_labels import import_labels
+
+        return import_labels(self, name, list(map(self._find, files)))
 
     def compare(
         self,

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from pipeline.cli.console import printing
 # Parallel test workers take a core each. More threads than cores make linear algebra far slower.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")})
+
+BROWSER_FLAGS = (
+    "headless disable-gpu disable-quic no-first-run disable-background-networking "
+    "disable-component-update disable-sync disable-dev-shm-usage window-size=1300,900"
+)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -47,3 +53,32 @@ def printed(capsys):
     """Like capsys, with the library's logs and warnings shown as the command line shows them."""
     with printing():
         yield capsys
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    webdriver = pytest.importorskip("selenium.webdriver")
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (program and driver):
+        pytest.skip("needs chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    for flag in BROWSER_FLAGS.split():
+        options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses to run as root.
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
+        yield running
+
+
+@pytest.fixture
+def page(chromium):
+    from tests.labelling import Page
+
+    chromium.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    chromium.get_log("browser")
+    yield Page(chromium)
+    errors = [entry for entry in chromium.get_log("browser") if entry["source"] != "network"]
+    chromium.get("about:blank")
+    assert errors == []

@@ -26,17 +26,11 @@ def kernel_scorers(
     kernel = partial(KernelScorer, max_rank=max_rank, widths=widths, view_weights=view_weights)
     if not is_wide(X):
         return [kernel(1.0, standardize=True, damped=False)]
-    if view_weights is None:
-        return [
-            kernel(1.0, standardize=False, damped=False),
-            kernel(0.5, standardize=True, damped=True),
-        ]
-    # Weights that are learnt on one data set's rows may not suit new ones. So the second kernel
-    # hedges: it is wide, and counts all views nearly alike, except the useless ones.
-    evened = view_weights**0.25
+    # With several views, damping both kernels does better, and the second is then twice as wide.
+    has_views = view_weights is not None
     return [
-        kernel(1.0, standardize=False, damped=True),
-        kernel(0.25, standardize=True, damped=True, view_weights=evened / evened.sum(axis=0)),
+        kernel(1.0, standardize=False, damped=has_views),
+        kernel(0.25 if has_views else 0.5, standardize=True, damped=True),
     ]
 
 

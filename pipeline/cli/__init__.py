@@ -17,7 +17,9 @@ from pipeline.cli import (
     compare,
     export,
     extract,
+    import_labels,
     init,
+    label,
     next as next_command,
     predict,
     review,
@@ -40,8 +42,10 @@ app.command()(compare.compare)
 app.command()(extract.extract)
 app.command()(export.export)
 app.command()(predict.predict)
+app.command()(label.label)
 app.command()(review.review)
 app.command("next")(next_command.next_items)
+app.command("import")(import_labels.import_labels)
 app.command(hidden=True)(stage.stage)
 app.add_typer(cache.app, name="cache")
 

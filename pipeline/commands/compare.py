@@ -43,8 +43,14 @@ def compare_extractors(
     items = labelled.frame
     if "split" in items:  # choosing by the test items would flatter the reported figure
         items = items[items["split"] == "train"].drop(columns="split")
-    if dataset.labels.unlabelled and len(items) < MIN_ITEMS_PER_FOLD * params.evaluation.folds:
-        raise UserError(f"{name} has too few labels to compare on. Label more: `dsml next {name}`.")
+    if (
+        dataset.labels.unlabelled
+        and len(items) - items.filter(["chosen"]).to_numpy().sum()
+        < MIN_ITEMS_PER_FOLD * params.evaluation.folds
+    ):
+        raise UserError(
+            f"{name} has too few labels to compare on. Label more: `dsml label {name}`."
+        )
     if sample and sample < len(items):
         rng = np.random.default_rng(params.evaluation.seed)
         items = items.iloc[np.sort(rng.choice(len(items), sample, replace=False))]
@@ -77,7 +83,7 @@ def _extract(
     medium = "audio" if ids[0].lower().endswith(AUDIO_SUFFIXES) else "image"
     tables = [block for block in current if block["extractor"] == "table"]
     others = [[_for_files_of(dataset, block), *tables] for block in asked or CANDIDATES[medium]]
-    files, candidates, seen = [path / id_ for id_ in ids], [], []
+    files, candidates, seen = list(filter(None, map(items_of(dataset).file, ids))), [], []
     for number, blocks in enumerate([current, *others]):
         try:
             media = [

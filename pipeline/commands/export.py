@@ -32,7 +32,7 @@ def export_dataset(workspace: WorkspaceFolder, name: str, out: Path) -> None:
 
 
 def _text_columns(data: LabelledData) -> pd.DataFrame:
-    return data.table.drop(columns="row")
+    return data.table.drop(columns=["row", "chosen"], errors="ignore")
 
 
 def _feature_names(data: LabelledData) -> list[str]:

@@ -44,7 +44,10 @@ def check_output(
             f"Cannot tell the format of {out}. End its name with one of {', '.join(suffixes)}."
         )
     datasets = workspace.params.datasets.values() if workspace.exists else ()
-    for path in [*inputs, *(p for d in datasets for p in (d.location, *d.label_tables()))]:
+    for path in [
+        *inputs,
+        *(p for d in datasets for p in (d.location, d.answers, *d.label_tables())),
+    ]:
         if is_within(out, path):
             raise UserError(
                 f"Writing {out} would change {path}, which is only ever read. Choose another --out."

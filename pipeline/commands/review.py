@@ -1,53 +1,64 @@
 """`dsml review` and `dsml next`: choosing items for a person to look at, and listing them."""
 
-import csv
-import hashlib
-from collections.abc import Iterable
+import json
+from collections import Counter
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from pipeline.commands.options import check_output
 from pipeline.commands.predict import open_model
-from pipeline.errors import UserError
-from pipeline.features.items import items_of
-from pipeline.formats.dataset import LabelledData
-from pipeline.formats.folds import Folds
-from pipeline.formats.spreadsheet import from_text, needs_bom, write_csv
+from pipeline.errors import UserError, examples
+from pipeline.formats.answers import current_answers, read_answers
+from pipeline.formats.spreadsheet import needs_bom, write_csv
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.read import read_table
-from pipeline.review.doubt import doubt_table, label_doubt
-from pipeline.review.next_items import pick_items, typical_items
-from pipeline.review.page import ReviewPage
-from pipeline.review.previews import SHOWN_COLUMNS, file_previews, row_previews
-from pipeline.utils.files import is_within
-from pipeline.utils.messages import say, warn
+from pipeline.review.doubt import judge
+from pipeline.review.next_items import FEW_LABELS, pick_items, typical_items, with_random_items
+from pipeline.review.page import write_page
+from pipeline.review.pool import Pool
+from pipeline.utils.files import write_json
+from pipeline.utils.messages import muted, say, warn
 from pipeline.workspace.datasets import load_dataset, load_out_of_fold
 from pipeline.workspace.folder import WorkspaceFolder
+
+# The last four let `dsml import` tell which item a row is, and what a person changed in it.
+COLUMNS = [
+    "id",
+    "a",
+    "b",
+    "suggested_a",
+    "suggested_b",
+    "doubt",
+    "item",
+    "was_a",
+    "was_b",
+    "sample",
+]
 
 
 def review_labels(workspace: WorkspaceFolder, name: str, out: Path | None) -> pd.DataFrame:
     """List a data set's items, most doubtful first: in the CSV file `out`, or else on a page."""
     dataset = workspace.params.dataset(name)
-    if out:
-        check_output(workspace, out, (".csv",))
+    _check_table(workspace, out, [])
     data, held_out = load_dataset(name, workspace.root), load_out_of_fold(name, workspace.root)
     _warn_without_probabilities(dataset, held_out.confidence)
     given = data.y[held_out.rows]
-    doubt = label_doubt(held_out.codes, held_out.probabilities, held_out.given_probability)
-    items = doubt_table(held_out.ids, given, held_out.labels, doubt)
-    n_disputed = (pd.notna(given) & (given != held_out.labels)).any(axis=1).sum()
-    say(f"{name}: the model disagrees with the labels of {n_disputed:,} of {len(items):,} items.")
-    if out:
-        _write_table(items, out)
-    else:
-        files = [dataset.location / id_ for id_ in items["id"]]
-        rows = data.table["row"].to_numpy()[held_out.rows[items.index]]
-        shown = files, data.features.X[rows, :SHOWN_COLUMNS]
-        _write_page(workspace, name, "review", data, items, shown, _how_to_apply(name, dataset))
-    return items
+    doubt, suggested, unjudged = judge(held_out, given)
+    if unjudged.any():
+        warn(
+            f"{name}: the model cannot judge {examples(sorted(set(given[unjudged])), 8)}. The fits "
+            "that judged such a class had never seen it, since it lies in a single fold."
+        )
+    n_disputed = (pd.notna(given) & (given != suggested)).any(axis=1).sum()
+    say(f"{name}: the model disagrees with the labels of {n_disputed:,} of {len(given):,} items.")
+    pool = Pool.of_dataset(dataset, data.features)
+    numbers = pd.Index(pool.items["id"]).get_indexer(held_out.ids)
+    order = np.array([place for place in np.argsort(-doubt, kind="stable") if numbers[place] >= 0])
+    listed = _listing(pool, numbers[order], suggested[order], doubt[order], "")
+    _write(workspace, name, pool, listed, out, "all")
+    return listed
 
 
 def propose_next(
@@ -60,40 +71,67 @@ def propose_next(
 ) -> pd.DataFrame:
     """List the `count` unlabelled items of `path` that are most worth labelling."""
     dataset = workspace.params.dataset(name)
-    path = path or dataset.location
-    if out:
-        check_output(workspace, out, (".csv",), [path, *filter(None, [table])])
-    data = load_dataset(name, workspace.root)
-    model = open_model(workspace, name, [], {})
-    found, X = model.features([path], table=table)
-    if not found:
-        raise UserError(f"None of the files in {path} can be used; the reasons are above.")
-    source = items_of(dataset)
-    ids = np.array([source.future_id(path, id_) for id_ in found], dtype=object)
-    new = np.flatnonzero(~_is_labelled(workspace.paths.left_out(name), data, ids, X))
-    if not len(new):
-        raise UserError(f"All {len(ids):,} items of {path} have labels already. Give new ones.")
-    confidence, suggested = np.zeros(len(new)), np.full((len(new), 2), "", object)
+    if table and not (path and dataset.view_tables()):
+        raise UserError(
+            "--table gives the extra columns of the files in PATH, if the data set has some. "
+            "Leave it out."
+        )
+    _check_table(workspace, out, list(filter(None, [path, table])))
+    data, model = load_dataset(name, workspace.root), open_model(workspace, name, [], {})
+    pool = Pool.of_dataset(dataset, data.features)
+    pool, keys = pool.with_batch(path, table) if path else (pool, pool.items["key"].tolist())
+    items, answers = pool.items, current_answers(read_answers(dataset.answers))
+    is_open = np.zeros(len(items), dtype=bool)
+    for role in "ab":
+        is_open |= (items[role] == "") & np.array(
+            [(key, role) not in answers for key in items["key"]]
+        )
+    is_open &= items["key"].isin(keys).to_numpy() & ~items["key"].duplicated().to_numpy()
+    if not len(new := np.flatnonzero(is_open)):
+        place = path or dataset.path
+        raise UserError(f"All {len(keys):,} items of {place} have labels already. Give new ones.")
+    X, confidence, suggested = (
+        pool.rows(new),
+        np.zeros(len(new)),
+        np.full((len(new), 2), "", object),
+    )
     if model.fitted.estimator is not None:
-        predicted = model.predict_features(X[new])
+        predicted = model.predict_features(X)
         confidence, suggested = (
             predicted["probability"].to_numpy(),
             predicted[["a", "b"]].to_numpy(object),
         )
         _warn_without_probabilities(dataset, confidence)
-    if Folds.read(workspace.paths.folds(name)).count:
-        picks = pick_items(X[new], confidence, count)
-    else:  # a model of so few labels does not know what it is unsure of
-        picks = typical_items(X[new], np.asarray(data.X), count)
-    rows, suggested = new[picks], suggested[picks]
-    items = doubt_table(ids[rows], np.full((len(rows), 2), ""), suggested, 1 - confidence[picks])
-    say(f"{name}: picked {len(items):,} of {len(new):,} unlabelled items.")
-    if out:
-        _write_table(items, out)
+    if len(data.table) >= FEW_LABELS:
+        chosen = pick_items(X, confidence, count)
     else:
-        shown = [Path(found[row]) for row in rows[items.index]], X[rows[items.index]]
-        _write_page(workspace, name, "next", data, items, shown, _how_to_add(name, dataset, path))
-    return items
+        chosen = typical_items(X, np.asarray(data.X), count)
+    earlier = Counter(answer.value for answer in answers.values() if answer.field == "sample")
+    random = np.searchsorted(new, (order := pool.random_order())[is_open[order]])
+    picks, samples = zip(
+        *with_random_items(chosen, random, earlier["chosen"], earlier["random"], count), strict=True
+    )
+    at = np.array(picks)
+    listed = _listing(pool, new[at], suggested[at], 1 - confidence[at], samples)
+    say(f"{name}: picked {len(listed):,} of {len(new):,} unlabelled items.")
+    _remember_originals(workspace.paths.offered(name), pool, new[at])
+    _write(workspace, name, pool, listed, out, "open")
+    return listed
+
+
+def _listing(
+    pool: Pool, which: np.ndarray, suggested: np.ndarray, doubt: np.ndarray, sample: object
+) -> pd.DataFrame:
+    items = pool.items.iloc[which]
+    return items.assign(
+        suggested_a=suggested[:, 0],
+        suggested_b=suggested[:, 1],
+        doubt=doubt,
+        item=items["key"],
+        was_a=items["a"],
+        was_b=items["b"],
+        sample=sample,
+    )[COLUMNS]
 
 
 def _warn_without_probabilities(dataset: Dataset, confidence: np.ndarray) -> None:
@@ -104,71 +142,54 @@ def _warn_without_probabilities(dataset: Dataset, confidence: np.ndarray) -> Non
         )
 
 
-def _is_labelled(left_out: Path, data: LabelledData, ids: np.ndarray, X: np.ndarray) -> np.ndarray:
-    """Whether each item has labels: under its own id, or as a copy with the same features."""
-    with left_out.open(encoding="utf-8-sig", newline="") as file:
-        rows = csv.DictReader(file)
-        filtered = {from_text(row["id"]) for row in rows if row.get("status") == "filtered"}
-    known_ids = filtered | set(data.ids)
-    stored = data.features.X
-    known_rows = set(_row_hashes(stored[row] for row in data.table["row"]))
-    hashes = _row_hashes(X.astype(stored.dtype, copy=False))
-    return np.array([i in known_ids or h in known_rows for i, h in zip(ids, hashes, strict=True)])
+def _check_table(workspace: WorkspaceFolder, out: Path | None, inputs: list[Path]) -> None:
+    """Never write over labels that someone typed into an earlier table."""
+    if not out:
+        return
+    check_output(workspace, out, (".csv",), inputs)
+    if not (out.exists() and out.stat().st_size):
+        return
+    with muted():
+        table = read_table(out, allow_empty=True)
+    if all(map(table.has, ("a", "b", "was_a", "was_b"))):
+        is_edited = any((table.text(role) != table.text(f"was_{role}")).any() for role in "ab")
+    else:  # an earlier release wrote it, or it is the user's own
+        is_edited = (
+            all(map(table.has, "ab"))
+            and (table.texts("ab") == "").all(axis=1).any()
+            and (table.texts("ab") != "").any(axis=None)
+        )
+    if is_edited:
+        raise UserError(
+            f"{out} holds labels that were typed into it. Take them in with `dsml import NAME "
+            f"{out}` and delete the file, or choose another --out."
+        )
 
 
-def _row_hashes(rows: Iterable[np.ndarray]) -> list[bytes]:
-    return [hashlib.sha256(row.tobytes()).digest() for row in rows]
+def _remember_originals(path: Path, pool: Pool, picks: np.ndarray) -> None:
+    outside = [number for number in picks if pool.items["batch"][number]]
+    originals = {pool.items["key"][number]: pool.original(number) for number in outside}
+    new = {key: str(item) if isinstance(item, Path) else item for key, item in originals.items()}
+    write_json(path, (json.loads(path.read_bytes()) if path.exists() else {}) | new)
 
 
-def _write_table(items: pd.DataFrame, out: Path) -> None:
-    cells = items.round({"doubt": 6}).to_numpy(object)
-    write_csv(out, list(items), cells, bom=needs_bom(cells.ravel()))
-    say(f"Wrote {len(items):,} items to {out}.")
-
-
-def _write_page(
+def _write(
     workspace: WorkspaceFolder,
     name: str,
-    kind: Literal["review", "next"],
-    data: LabelledData,
-    items: pd.DataFrame,
-    shown: tuple[list[Path], np.ndarray],  # the items as files, and as rows of features
-    instructions: str,
+    pool: Pool,
+    listed: pd.DataFrame,
+    out: Path | None,
+    show: str,
 ) -> None:
-    dataset = workspace.params.dataset(name)
-    path = workspace.paths.review / (f"{name}.html" if kind == "review" else f"{name}.next.html")
-    if items_of(dataset).has_files:
-        swap_red_blue = data.features.meta["preprocessing"].get("swap_red_blue", False)
-        previews = file_previews(shown[0], path.with_suffix(".previews"), swap_red_blue)
-    else:
-        previews = row_previews(shown[1], data.columns)
-    corrections = _present_corrections(dataset)
-    ReviewPage(
-        name, kind, data.set_names, data.class_names, items, previews, corrections, instructions
-    ).write(path)
-    say(f"Open {path.absolute().as_uri()} in a browser.\n{instructions}")
-
-
-def _present_corrections(dataset: Dataset) -> list[list[str]]:
-    if not dataset.labels.corrections:
-        return []
-    columns = ["id", "a", "b"]
-    table = read_table(dataset.root / dataset.labels.corrections, None, columns, allow_empty=True)
-    return table.texts(columns).map(from_text).to_numpy().tolist()
-
-
-def _how_to_apply(name: str, dataset: Dataset) -> str:
-    if file := dataset.labels.corrections:
-        return f"Save the download over {file}, whose rows it includes, and run `dvc repro`."
-    return (
-        f"Save the download in the workspace, add `corrections: corrections.csv` under "
-        f"datasets.{name}.labels in params.yaml, and run `dvc repro`."
+    if out:
+        cells = listed.round({"doubt": 6}).to_numpy(object)
+        write_csv(out, COLUMNS, cells, bom=needs_bom(cells.ravel()))
+        say(f"Wrote {len(listed):,} items to {out}. `dsml import {name} {out}` takes edits in.")
+        return
+    path = workspace.paths.review / (f"{name}.html" if show == "all" else f"{name}.next.html")
+    write_page(path, name, pool, listed, read_answers(pool.dataset.answers), show)
+    say(
+        f"Open {path.absolute().as_uri()} in a browser, or send it with the folder "
+        f"{name}.previews. Take its download in with `dsml import {name} FILE`. To label on this "
+        f"machine, `dsml label {name}` is quicker."
     )
-
-
-def _how_to_add(name: str, dataset: Dataset, path: Path) -> str:
-    if is_within(path, dataset.location):
-        return _how_to_apply(name, dataset)
-    if not items_of(dataset).has_files:
-        return f"Add these rows of {path} to {dataset.path}, with the labels from the download."
-    return f"When you are done, move {path} into {dataset.path}. {_how_to_apply(name, dataset)}"

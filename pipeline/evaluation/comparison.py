@@ -65,9 +65,12 @@ def compare_features(
             folds = make_folds(data, duplicate_sets(data), evaluation)
             folds.write(stored_folds, data.ids)
         found = cross_validate(FoldRunner(files, evaluation.seed), method)[0]
-        outcomes.append(correctness(data.y, found.labels))
-        candidate.width, candidate.scores = len(data.columns), accuracies(outcomes[-1], folds.fold)
-        candidate.gain = paired_difference(outcomes[-1], outcomes[0], folds.group)
+        outcomes.append(correctness(data.truth[found.rows], found.labels))
+        candidate.width, candidate.scores = (
+            len(data.columns),
+            accuracies(outcomes[-1], folds.fold[found.rows]),
+        )
+        candidate.gain = paired_difference(outcomes[-1], outcomes[0], folds.group[found.rows])
     return f"the joint model on {len(items):,} items, {folds.count} folds"
 
 

@@ -39,7 +39,7 @@ def make_folds(
         fold = _own_folds(data.table["fold"])
     else:
         fold = assign_folds(data, np.arange(len(groups)), groups, evaluation)
-    if not data.known[fold != NEVER_TESTED].all(axis=1).any():
+    if not pd.notna(data.truth[fold != NEVER_TESTED]).all(axis=1).any():
         raise UserError("no test item has both labels, so nothing can be measured. Label some.")
     return Folds(fold, groups)
 
@@ -63,7 +63,7 @@ def assign_folds(
 
 
 def _can_be_tested(data: LabelledData, groups: np.ndarray, n_folds: int) -> bool:
-    complete = data.known.all(axis=1)
+    complete = pd.notna(data.truth).all(axis=1)
     own = data.table.filter(["split", "fold"])[complete]
     is_divided = (
         own.nunique().iloc[0] > 1 if len(own.columns) else len(set(groups[complete])) >= n_folds

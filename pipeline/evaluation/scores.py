@@ -70,5 +70,30 @@ def paired_difference(
     return {"mean": mean, "low": max(mean - reach, -1.0), "high": min(mean + reach, 1.0)}
 
 
+def share_interval(right: np.ndarray, groups: np.ndarray) -> dict[str, float]:
+    """The mean of `right`, which is 1, 0 or NaN, with a 95% interval.
+
+    This is Korn and Graubard's (1998) interval: Clopper-Pearson's for as many independent items as
+    would give the spread that the groups show.
+    """
+    from scipy.special import betaincinv, stdtrit
+
+    right, groups = right[~np.isnan(right)], groups[~np.isnan(right)]
+    count, mean = len(right), float(right.mean())
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], right - mean)
+    if (n_groups := len(totals)) < 2:
+        return {"mean": mean, "low": 0.0, "high": 1.0}
+    variance = totals @ totals * n_groups / (n_groups - 1) / count**2
+    # Few groups with a mistake say little about how alike a group's items are. So the observed
+    # design effect is pulled towards the worst, by as much as one more such group would pull it.
+    n_telling = min(len(set(groups[right == outcome])) for outcome in (0, 1))
+    observed = variance * count / (mean * (1 - mean)) if n_telling else 0.0
+    size = count / max(1.0, (n_telling * observed + count / n_groups) / (n_telling + 1))
+    size *= (stdtrit(count - 1, 0.975) / stdtrit(n_groups - 1, 0.975)) ** 2
+    low = betaincinv(size * mean, size * (1 - mean) + 1, 0.025) if mean > 0 else 0.0
+    high = betaincinv(size * mean + 1, size * (1 - mean), 0.975) if mean < 1 else 1.0
+    return {"mean": mean, "low": float(low), "high": float(high)}
+
+
 def _rounded(value: Any) -> float:
     return round(float(value), 6)

@@ -54,5 +54,7 @@ def _correct_by_round(
 ) -> np.ndarray:
     """Return rounds × rows × 2. After an early stop, the last prediction is repeated."""
     X = fitted.scaler.transform(data.rows(rows))
-    stages = [correctness(data.y[rows], labels) for labels in fitted.estimator.staged_predict(X)]
+    stages = [
+        correctness(data.truth[rows], labels) for labels in fitted.estimator.staged_predict(X)
+    ]
     return np.array(stages + stages[-1:] * (fitted.estimator.n_rounds - len(stages)))

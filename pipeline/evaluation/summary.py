@@ -13,7 +13,7 @@ from pipeline.formats.predictions import OutOfFold
 
 
 def metrics_of(data: LabelledData, folds: Folds, predictions: OutOfFold) -> dict[str, Any]:
-    truth, predicted = data.y[predictions.rows], predictions.labels
+    truth, predicted = data.truth[predictions.rows], predictions.labels
     correct = correctness(truth, predicted)
     metrics: dict[str, Any] = accuracies(correct, folds.fold[predictions.rows])
     metrics["calibration_error"] = calibration(correct, predictions.confidence)

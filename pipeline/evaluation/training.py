@@ -9,6 +9,7 @@ from dsml.metrics import both_right, correctness
 from pipeline.evaluation.crossval import FoldRunner, cross_validate, predict_rows
 from pipeline.evaluation.folds import assign_folds
 from pipeline.formats.dataset import LabelledData
+from pipeline.formats.features import describe_features
 from pipeline.formats.predictions import OutOfFold, join_parts
 from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.models.fitted import FittedMethod
@@ -70,19 +71,14 @@ def _untested_model(runner: FoldRunner, settings: dict[str, Any]) -> SavedModel:
 
 
 def _acceptance(data: LabelledData, held_out: OutOfFold) -> AcceptanceCurve | None:
-    right = both_right(correctness(data.y[held_out.rows], held_out.labels))
+    right = both_right(correctness(data.truth[held_out.rows], held_out.labels))
     return None if np.isnan(right).all() else AcceptanceCurve.fit(held_out.confidence, right)
 
 
 def _description(data: LabelledData, rows: np.ndarray, settings: dict[str, Any]) -> dict[str, Any]:
-    features = data.features.meta
     return {
         "method": settings,
         "set_names": data.set_names,
-        "features": features["settings"],
-        "identity": features["identity"],
-        "columns": data.columns,
-        "dtype": data.features.X.dtype.name,
-        "views": features.get("views"),
+        **describe_features(data.features),
         "pairs": np.unique(data.codes[rows[data.known[rows].all(axis=1)]], axis=0).tolist(),
     }

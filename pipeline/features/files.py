@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from pipeline.errors import UserError, check_loss
+from pipeline.features.added import PREFIX, added_files
 from pipeline.features.engine import extract_files
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.registry import is_on_hub, make_extractor
 from pipeline.formats.features import FeatureSet, layer_ranges, write_features
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, find_items
-from pipeline.utils.files import is_within
+from pipeline.utils.files import file_sha256, is_within
 from pipeline.utils.messages import say, warn
 from pipeline.utils.patterns import normal_path
 
@@ -26,6 +27,7 @@ class FileItems:
     root: Path
     max_lost: float
     for_prompt: bool = False  # whether an image-text encoder must give its embedding
+    added: Path | None = None  # see added.py
     has_files = True
 
     @property
@@ -47,8 +49,22 @@ class FileItems:
 
     def ids(self) -> list[str]:
         if is_on_hub(self.settings["extractor"], self.root):
-            return list(find_items(self.path, IMAGE_SUFFIXES + AUDIO_SUFFIXES))
-        return list(find_items(self.path, self.extractor().suffixes))
+            return list(self._files(IMAGE_SUFFIXES + AUDIO_SUFFIXES))
+        return list(self._files(self.extractor().suffixes))
+
+    def file(self, id_: str) -> Path | None:
+        is_added = self.added and id_.startswith(PREFIX)
+        return Path(self.added or "", id_.removeprefix(PREFIX)) if is_added else self.path / id_
+
+    def keys(self, features: FeatureSet | None = None) -> dict[str, list[str]]:
+        """For each id, the keys by which answers may name the item. New answers get the first."""
+        if features:
+            return {id_: [key] for id_, key in zip(features.ids, features.hashes, strict=True)}
+        return {
+            id_: [file_sha256(file)]
+            for id_ in self.ids()
+            if (file := self.file(id_)) and file.exists()
+        }
 
     def own_table(self, wanted: Collection[str]) -> None:
         """Files bring no columns of their own."""
@@ -59,24 +75,29 @@ class FileItems:
         return typed.where(typed.isin(ids), typed.map(normal_path).map(by_path))
 
     def future_id(self, batch: Path, file: str) -> str:
-        """The id that a `file` has, or will have once the folder `batch` is moved in here."""
-        is_inside, real = is_within(batch, self.path), batch.resolve()
-        if not is_inside and is_within(self.path, batch):
+        """The id that a `file` has, or would have if the folder `batch` were moved in here."""
+        for inner, outer in (
+            (batch.absolute(), self.path.absolute()),
+            (batch.resolve(), self.path.resolve()),
+        ):
+            if ".." not in inner.parts and inner.is_relative_to(outer):
+                return (inner.relative_to(outer) / Path(file).relative_to(batch)).as_posix()
+        if is_within(self.path, batch):
             raise UserError(
                 f"{batch} contains the data set's folder. Name the folder of the new files."
             )
-        top = real.relative_to(self.path.resolve()) if is_inside else Path(real.name)
+        top = batch.resolve().name if batch.name in ("", "..") else batch.name
         return (top / Path(file).relative_to(batch)).as_posix()
 
     def are_those_of(self, features: FeatureSet) -> bool:
         if "suffixes" not in features.meta:  # release 0.1.0 did not record them
             return True
-        present = find_items(self.path, tuple(features.meta["suffixes"]))
+        present = self._files(tuple(features.meta["suffixes"]))
         return present.keys() == {*features.ids, *features.skipped}
 
     def write_features(self, folder: Path, only: Collection[str] | None = None) -> None:
         path, extractor = self.path, self.extractor()
-        files = find_items(path, extractor.suffixes)
+        files = self._files(extractor.suffixes)
         if only is not None:
             files = {id_: files[id_] for id_ in only if id_ in files}
         with TemporaryFile(dir=folder) as scratch:
@@ -100,6 +121,19 @@ class FileItems:
             f"computed, {len(result.hashes) - result.n_computed:,} reused, "
             f"{len(result.skipped):,} skipped."
         )
+
+    def _files(self, suffixes: tuple[str, ...]) -> dict[str, Path]:
+        """By id. An added file is left out once `path` has its content too."""
+        own, added = find_items(self.path, suffixes), added_files(self.added)
+        sizes = {file.stat().st_size for file in added.values()}
+        alike = (
+            file
+            for file in own.values()
+            if added and file.exists() and file.stat().st_size in sizes
+        )
+        if present := set(map(file_sha256, alike)):
+            added = {id_: file for id_, file in added.items() if file_sha256(file) not in present}
+        return own | added
 
 
 def check_skipped(path: Path, skipped: dict[str, str], total: int, max_lost: float) -> str:

@@ -24,6 +24,7 @@ def items_of(dataset: Dataset, block: dict[str, Any] | None = None) -> ItemSourc
     """A data set's items, as its first `features` block or else `block` reads them."""
     block, labels = block or dataset.feature_blocks[0], dataset.labels.own_columns()
     items = item_source(dataset.location, block, dataset.root, dataset.max_lost, labels)
+    items.added = dataset.added
     if isinstance(items, FileItems):
         items.for_prompt = bool(dataset.prompt)
     return items

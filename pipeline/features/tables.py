@@ -13,6 +13,7 @@ import pandas as pd
 from pydantic import ConfigDict, Field
 
 from pipeline.errors import UserError, examples
+from pipeline.features.added import PREFIX, added_files, read_row
 from pipeline.formats.features import FeatureSet, layer_ranges, write_features
 from pipeline.params.base import parse_block
 from pipeline.params.labels import TableFormat
@@ -143,6 +144,7 @@ class TableItems:
     path: Path
     settings: dict[str, Any]
     label_columns: Collection[str]  # these never become features
+    added: Path | None = None
     has_files = False
 
     @property
@@ -156,7 +158,26 @@ class TableItems:
         return {"not_features": sorted(set(self.label_columns))}
 
     def ids(self) -> list[str]:
-        return read_table_features(self.path, self.settings, self.label_columns).ids
+        return self._read().ids
+
+    def file(self, id_: str) -> Path | None:
+        return None
+
+    def keys(self, features: FeatureSet | None = None) -> dict[str, list[str]]:
+        """A row is known by its `id` column if there is one, and otherwise by its features."""
+        if features:
+            hashes = dict(zip(features.ids, features.hashes, strict=True))
+        else:
+            with muted():
+                found = self._read()
+            hashes = dict(zip(found.ids, map(row_key, found.values), strict=True))
+        has_ids = table_options(self.settings).id is not None
+        return {
+            id_: [hashlib.sha256(f"id {id_}".encode()).hexdigest(), key]
+            if has_ids and not id_.startswith(PREFIX)
+            else [key]
+            for id_, key in hashes.items()
+        }
 
     def own_table(self, wanted: Collection[str]) -> tuple[Table, list[str]]:
         """The table, in which labels may be sought, and the id of each row."""
@@ -177,10 +198,25 @@ class TableItems:
 
     def write_features(self, folder: Path, only: Collection[str] | None = None) -> None:
         table_sha256 = file_sha256(self.path) if self.path.is_file() else None
-        found = read_table_features(self.path, self.settings, self.label_columns)
-        rows = zip(found.ids, found.values, strict=True)
-        hashes = {id_: hashlib.sha256(row.tobytes()).hexdigest() for id_, row in rows}
+        found = self._read()
+        hashes = dict(zip(found.ids, map(row_key, found.values), strict=True))
         settings = {"extractor": "table", **table_options(self.settings).model_dump()}
         meta = describe_columns(settings, found.columns) | {"table_sha256": table_sha256}
         write_features(folder, found.values, found.values.dtype, hashes, {}, meta)
         say(f"{self.path}: {len(hashes):,} × {len(found.columns)} features.")
+
+    def _read(self) -> TableFeatures:
+        """The table's rows, and the added rows that it does not have itself."""
+        found = read_table_features(self.path, self.settings, self.label_columns)
+        if not (files := added_files(self.added)):
+            return found
+        rows = {id_: np.array(read_row(file, found.columns), float) for id_, file in files.items()}
+        present = set(map(row_key, found.values))
+        rows = {id_: row for id_, row in rows.items() if row_key(row) not in present}
+        return TableFeatures(
+            [*found.ids, *rows], found.columns, np.vstack([found.values, *rows.values()])
+        )
+
+
+def row_key(values: np.ndarray) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()

@@ -65,6 +65,15 @@ class LabelledData:
         return labels
 
     @cached_property
+    def truth(self) -> np.ndarray:
+        """The labels to score against: `y`, with None for items that were chosen for labelling.
+
+        Those were picked for being hard or typical, so they say little about other items.
+        """
+        chosen = self.table["chosen"].to_numpy(bool) if "chosen" in self.table else False
+        return np.where(np.reshape(chosen, (-1, 1)), np.array(None), self.y)
+
+    @cached_property
     def known(self) -> np.ndarray:
         """Which entries of `y` are known."""
         return self.table[["a", "b"]].notna().to_numpy()

@@ -33,6 +33,18 @@ class FeatureSet:
         return self.meta.get("views", [self.meta])
 
 
+def describe_features(features: FeatureSet) -> dict[str, Any]:
+    """What it takes to compute the same features for new items. A saved model records this."""
+    meta = features.meta
+    return {
+        "features": meta["settings"],
+        "identity": meta["identity"],
+        "columns": meta["columns"],
+        "dtype": features.X.dtype.name,
+        "views": meta.get("views"),
+    }
+
+
 def check_replaceable(out: Path, source: Path) -> None:
     """Only an earlier feature folder is ever replaced."""
     if is_within(out, source):

@@ -161,7 +161,7 @@ class Model:
         """
         if self.fitted.estimator is None:
             raise UserError(
-                f"{self.path} has had no labels to learn from. Label some items with `dsml next`, "
+                f"{self.path} has had no labels to learn from. Label some items with `dsml label`, "
                 "or for pictures give the data set `classes` and a `prompt`. Then run `dvc repro`."
             )
         if top_k < 1:

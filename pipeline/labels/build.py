@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pipeline.errors import UserError, check_loss
+from pipeline.features.added import PREFIX
 from pipeline.labels import rules
 from pipeline.labels.columns import Columns
-from pipeline.labels.corrections import apply_corrections, awaiting_labels
+from pipeline.labels.corrections import Keys, apply_corrections, awaiting_labels
 from pipeline.labels.dropped import LeftOut, Status, summarise
 from pipeline.params.labels import Labels
 from pipeline.params.schema import Dataset
@@ -25,23 +26,28 @@ Masks = dict[str, pd.Series]
 @dataclass
 class Labelled:
     # Indexed by id. It has a and b, which are null where unknown, and any group, split, fold and
-    # weight. All but the weight are text.
+    # weight. All but the weight are text. It has `chosen` if some items were picked for labelling.
     frame: pd.DataFrame
     set_names: list[str]
     class_names: list[list[str]]
     left_out: LeftOut
 
 
-def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] = ()) -> Labelled:
+def label_items(
+    dataset: Dataset, ids: Sequence[str], unusable: Collection[str] = (), keys: Keys | None = None
+) -> Labelled:
     """Give each of `ids` its labels, and account for the items that are left out.
 
     The `unusable` files were skipped by the extractor. They are matched to a label table too, so
-    that their rows are not reported as rows without a file.
+    that their rows are not reported as rows without a file. Without `keys`, they are computed
+    if there are answers to apply.
     """
     labels, left_out = dataset.labels, LeftOut()
     columns = Columns(dataset, [*ids, *unusable], left_out)
     frame, outside_bins, unknown = _classes(labels, columns)
-    corrected = apply_corrections(dataset, frame)
+    changes = apply_corrections(dataset, frame, keys)
+    corrected, unknown = changes.any, {r: unknown[r] | changes.unknown[r] for r in "ab"}
+    is_own_weight = _fill_other_roles(frame, corrected, labels)
 
     def leave_out(which: pd.Series, reason: str, status: Status = "lost") -> pd.DataFrame:
         which = which.loc[frame.index]
@@ -49,9 +55,15 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
         return frame[~which]
 
     unlabelled = (frame["a"] == "") & (frame["b"] == "")
+    # A person has begun with these, or has taken their labels back.
+    is_begun = corrected | frame.index.str.startswith(PREFIX)
+    lacks_answer = ((frame["a"] == "") & ~unknown["a"]) | ((frame["b"] == "") & ~unknown["b"])
+    frame = leave_out(
+        is_begun & lacks_answer & (unlabelled | (not labels.partial)), WAITING, "unlabelled"
+    )
     if labels.unlabelled:
         lacks_one = (frame["a"] == "") | (frame["b"] == "")
-        waiting = (unlabelled if labels.partial else lacks_one) & ~frame.index.isin(unusable)
+        waiting = (unlabelled if labels.partial else lacks_one) & ~unlabelled.index.isin(unusable)
         frame = leave_out(waiting & ~outside_bins["a"] & ~outside_bins["b"], WAITING, "unlabelled")
         frame = leave_out(frame.index.to_series().isin(unusable), "the file was skipped")
     elif columns.items.has_files:
@@ -75,10 +87,11 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
             )
     for role, name in labels.roles().items():
         if not (labels.partial and role in ("a", "b")):
-            frame = leave_out(frame[role] == "", f"{name} is empty")
+            is_empty = (frame[role] == "") & ~(corrected & (role == "fold"))
+            frame = leave_out(is_empty, f"{name} is empty")
     frame = leave_out(unlabelled, "both labels are empty")
     frame = leave_out(frame.index.to_series().isin(unusable), "the file was skipped")
-    frame = frame.replace({"a": {"": None}, "b": {"": None}}).astype(str)
+    frame = frame.replace({role: {"": None} for role in ("a", "b", "fold")}).astype(str)
     # Leaving out one rare class can make another rare.
     while (rare := _is_rare(frame, labels)).any():
         frame = leave_out(rare, "its class or pair is below the minimum count", "filtered")
@@ -90,10 +103,12 @@ def label_items(dataset: Dataset, ids: Sequence[str], unusable: Collection[str] 
         frame["split"] = rules.train_or_test(frame["split"], labels.split)
     if labels.weight and len(frame):
         frame["weight"] = rules.weights(
-            frame["weight"], columns.numbers(labels.weight), labels.weight
+            frame["weight"], columns.numbers(labels.weight).mask(is_own_weight, 1.0), labels.weight
         )
     if labels.fold and not labels.unlabelled and frame["fold"].nunique() < 2:
         raise UserError(f"fold: {labels.fold!r} has only one value. Name a column of two or more.")
+    if changes.chosen[frame.index].any():
+        frame["chosen"] = changes.chosen[frame.index]
     class_names = [
         rules.ordered_classes(frame["a"], labels.a),
         rules.ordered_classes(frame["b"], labels.b),
@@ -136,6 +151,23 @@ def _classes(labels: Labels, columns: Columns) -> tuple[pd.DataFrame, Masks, Mas
         if role not in frame:
             frame[role] = collected[name]
     return frame, outside_bins, unknown
+
+
+def _fill_other_roles(frame: pd.DataFrame, corrected: pd.Series, labels: Labels) -> pd.Series:
+    """An item that only a person labelled trains, and by default is its own group.
+
+    Return which items got the weight 1 here. An item without a `fold` is never tested.
+    """
+    if labels.group:
+        frame["group"] = frame["group"].mask(
+            corrected & (frame["group"] == ""), frame.index.to_series()
+        )
+    if labels.split:
+        frame["split"] = frame["split"].mask(corrected & (frame["split"] == ""), "train")
+    if not labels.weight:
+        return corrected & False
+    frame["weight"] = frame["weight"].mask(is_new := corrected & (frame["weight"] == ""), "1")
+    return is_new
 
 
 def _check_loss(dataset: Dataset, n_kept: int, left_out: LeftOut) -> None:

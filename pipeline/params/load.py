@@ -37,8 +37,8 @@ def parse_params(text: str, root: Path = Path()) -> Params:
             f"params.yaml is not valid YAML, at or just before this place:\n{details}"
         ) from None
     params = parse_block(Params, _respell(data, as_typed), "params.yaml")
-    for dataset in params.datasets.values():
-        dataset._root = root
+    for name, dataset in params.datasets.items():
+        dataset._root, dataset._name = root, name
     return params
 
 

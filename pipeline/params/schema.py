@@ -11,6 +11,7 @@ from pipeline.params.base import StrictModel
 from pipeline.params.labels import Labels, find_tables
 
 DEFAULT_MAX_LOST = 0.2
+ANSWERS_FOLDER = "labels"
 
 
 def check_name(name: Any) -> str:
@@ -85,6 +86,7 @@ class Dataset(StrictModel):
     other_views: list[Features] = Field(default_factory=list)  # the rest of that list
     prompt: str | None = None
     _root: Path = Path()  # the workspace, which `parse_params` fills in
+    _name: str = ""
 
     @model_validator(mode="before")
     @classmethod
@@ -126,6 +128,16 @@ class Dataset(StrictModel):
     @property
     def root(self) -> Path:
         return self._root
+
+    @property
+    def answers(self) -> Path:
+        """The store of the labels that people gave on dsml's pages."""
+        return self.root / ANSWERS_FOLDER / f"{self._name}.answers.csv"
+
+    @property
+    def added(self) -> Path:
+        """The copies of labelled items that came from outside `path`."""
+        return self.root / ANSWERS_FOLDER / f"{self._name}.added"
 
     @property
     def location(self) -> Path:

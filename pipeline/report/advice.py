@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
+from dsml.metrics import both_right
 from pipeline.evaluation.folds import MIN_ITEMS_PER_FOLD
+from pipeline.evaluation.scores import share_interval
 from pipeline.features.items import items_of
 from pipeline.report.results import MethodResult, Results
 
@@ -42,8 +45,22 @@ def waiting_sentence(results: Results) -> str:
         results.data.prototypes
     )
     return (
-        f"There is no score yet, and no prediction is accepted: a test needs {needed} items with "
-        f"both labels{groups}. To label some, run: dsml next {name}.{meanwhile}"
+        f"There is no score yet, and no prediction is accepted: a test needs {needed} random items "
+        f"with both labels{groups}. To label some, run: dsml label {name}.{meanwhile}"
+    )
+
+
+def sample_sentence(results: Results, method: MethodResult) -> str:
+    """Says which items the score rests on, if some were chosen for labelling."""
+    if "chosen" not in results.data.table:
+        return ""
+    right = both_right(method.correct)
+    score = share_interval(right, results.folds.group[results.folds.tested])
+    return (
+        f"{results.data.table['chosen'].sum():,} items were chosen for labelling, so they train "
+        f"the model but do not test it. On the other {np.isfinite(right).sum():,}, the 95% "
+        f"interval is "
+        f"{score['low']:.0%} to {score['high']:.0%}."
     )
 
 
@@ -76,7 +93,7 @@ def next_steps(results: Results) -> list[tuple[str, str]]:
     return [
         *steps,
         ("Find wrong labels", f"dsml review {name}"),
-        ("Choose what to label next", f"dsml next {name} PATH"),
+        ("Label more items", f"dsml label {name} PATH"),
         ("Accept only safe predictions", f"dsml predict {name} PATH --precision 0.95"),
     ]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.errors import UnusableFileError
 from pipeline.evaluation.confusion import confusion_matrices
+from pipeline.features.items import items_of
 from pipeline.readers.images import read_image
 from pipeline.readers.media import IMAGE_SUFFIXES
 from pipeline.report import advice, plots, tables
@@ -84,12 +85,12 @@ def _mistakes(results: Results, method: MethodResult) -> list[dict[str, Any]]:
 
 
 def _thumbnail(results: Results, id_: str) -> str | None:
-    if not id_.lower().endswith(IMAGE_SUFFIXES):
+    if not ((file := items_of(results.block).file(id_)) and id_.lower().endswith(IMAGE_SUFFIXES)):
         return None
     swap = results.data.features.meta["preprocessing"].get("swap_red_blue", False)
     try:
-        image = read_image(results.block.location / id_, THUMBNAIL_SIDE, swap)
-    except (UnusableFileError, OSError):  # also a table's row whose id looks like a file
+        image = read_image(file, THUMBNAIL_SIDE, swap)
+    except (UnusableFileError, OSError):
         return None
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     encoded = BytesIO()

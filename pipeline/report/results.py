@@ -61,7 +61,7 @@ class Results:
 
     @property
     def truth(self) -> np.ndarray:
-        return self.data.y[self.folds.tested]
+        return self.data.truth[self.folds.tested]
 
     @property
     def summary(self) -> str:
@@ -118,5 +118,5 @@ class Results:
             train, test = self.folds.split(number)
             complete = train[self.data.known[train].all(axis=1)]
             commonest = Counter(map(tuple, y[complete])).most_common(1) or [((None, None), 0)]
-            correct[test] = correctness(y[test], [commonest[0][0]] * len(test))
+            correct[test] = correctness(self.data.truth[test], [commonest[0][0]] * len(test))
         return correct[self.folds.tested]

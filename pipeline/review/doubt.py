@@ -3,23 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-COLUMNS = ["id", "a", "b", "suggested_a", "suggested_b", "doubt"]
+from pipeline.formats.predictions import OutOfFold
+
 # The share of labels that is assumed to be wrong. It scales the doubts, and hardly moves the order.
 ERROR_RATE = 0.05
-
-
-def doubt_table(
-    ids: np.ndarray, given: np.ndarray, suggested: np.ndarray, doubt: np.ndarray
-) -> pd.DataFrame:
-    """Return a table with `COLUMNS`, most doubtful first, indexed by each item's place in `ids`.
-
-    `given` and `suggested` hold a pair of labels per item. An unknown label becomes "".
-    """
-    labels = pd.DataFrame(np.column_stack([given, suggested]), columns=COLUMNS[1:5])
-    table = labels.fillna("").assign(id=ids, doubt=doubt)[COLUMNS]
-    return table.sort_values("doubt", ascending=False, kind="stable")
 
 
 def label_doubt(
@@ -27,9 +15,10 @@ def label_doubt(
 ) -> np.ndarray:
     """Return the probability that an item has a wrong label, by Bayes' rule.
 
-    Each label is assumed to be wrong at `ERROR_RATE`, and then to be any other class of its set.
-    So an item is most doubtful when changing just one label gives a pair that the model believes
-    in. If the model disputes both labels, it is more often the model that is wrong.
+    Each label is assumed to be wrong at `ERROR_RATE`, and then to be another class of its set, a
+    common one more often than a rare one. An item is most doubtful when changing just one label
+    gives a pair that the model believes in. If the model disputes both labels, it is more often the
+    model that is wrong.
 
     All probabilities must come from a model that was not trained on the item.
 
@@ -47,13 +36,44 @@ def label_doubt(
         np.where(code < 0, 1.0, values[rows, code].astype(float))
         for code, values in zip(codes.T, probabilities, strict=True)
     )
-    # The odds that a true class was recorded as one particular other class.
-    slip_a, slip_b = (
-        ERROR_RATE / (1 - ERROR_RATE) / max(values.shape[1] - 1, 1) for values in probabilities
-    )
+    slip_a, slip_b = map(_slip_odds, codes.T, probabilities)
     wrong = (
         slip_a * (b_right - both_right).clip(0)
         + slip_b * (a_right - both_right).clip(0)
         + slip_a * slip_b * (1 - a_right - b_right + both_right).clip(0)
     )
-    return wrong / (wrong + both_right)
+    return wrong / np.maximum(wrong + both_right, np.finfo(float).tiny)
+
+
+def _slip_odds(codes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """The odds that an item of another class was given this item's label.
+
+    If every class were as likely a slip, a rare class would get more wrong labels than right ones,
+    and its right labels would all look doubtful.
+    """
+    shares = np.bincount(codes[codes >= 0], minlength=probabilities.shape[1]) / max(
+        (codes >= 0).sum(), 1
+    )
+    others = np.where(np.arange(len(shares)) == codes[:, None], 0, probabilities) + 1e-12
+    # A slip from a true class goes to one of the other classes, which together have this share.
+    per_slip = np.average(np.broadcast_to(1 / (1 - shares).clip(1e-6), others.shape), 1, others)
+    return ERROR_RATE / (1 - ERROR_RATE) * shares[codes] * per_slip
+
+
+def judge(held_out: OutOfFold, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each item's doubt, its suggested pair, and which of its labels cannot be judged.
+
+    A label cannot be judged if the model gave its class no chance for any item of that class. The
+    fits that judged those items had then never seen the class.
+    """
+    unjudged = np.zeros(held_out.codes.shape, dtype=bool)
+    rows, chances = np.arange(len(given)), []
+    for index, (codes, values) in enumerate(
+        zip(held_out.codes.T, held_out.probabilities, strict=True)
+    ):
+        chances.append(np.where(codes < 0, 1, values[rows, codes]))
+        unjudged[:, index] = np.bincount(codes + 1, chances[-1])[codes + 1] == 0
+    cases = [unjudged.all(axis=1), *unjudged.T]
+    probability = np.select(cases, [1.0, chances[1], chances[0]], held_out.given_probability)
+    doubt = label_doubt(np.where(unjudged, -1, held_out.codes), held_out.probabilities, probability)
+    return doubt, np.where(unjudged, given, held_out.labels), unjudged

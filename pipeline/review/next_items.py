@@ -1,6 +1,7 @@
 """Choosing the unlabelled items whose labels would teach the model most."""
 
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -10,6 +11,10 @@ from sklearn.preprocessing import StandardScaler
 
 # A longer shortlist gives more varied picks, and a shorter one more uncertain picks.
 SHORTLIST_PER_PICK = 5
+# A model of fewer labels does not know what it is unsure of, so typical items are picked.
+FEW_LABELS = 25
+# One in this many items to label is a random one, since only those can give an honest score.
+RANDOM_EVERY = 4
 # Clustering takes at most this many rows, reduced to this many principal components.
 MAX_CLUSTERED = 2000
 MAX_COLUMNS = 64
@@ -25,7 +30,10 @@ def pick_items(X: np.ndarray, confidence: np.ndarray, count: int, seed: int = 0)
     shortlist = _least_confident(X, confidence, SHORTLIST_PER_PICK * count)
     if len(shortlist) <= count:
         return shortlist
-    return shortlist[np.sort(_nearest_of_each(*_cluster(X[shortlist], count, seed)))]
+    clusters, distance = _cluster(X[shortlist], count, seed)
+    # If the shortlist is most of the pool, a cluster's middle need not be uncertain at all.
+    rank = confidence[shortlist] if 2 * len(shortlist) > len(X) else distance
+    return shortlist[np.sort(_nearest_of_each(clusters, rank))]
 
 
 def typical_items(X: np.ndarray, labelled: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
@@ -43,6 +51,30 @@ def typical_items(X: np.ndarray, labelled: np.ndarray, count: int, seed: int = 0
     n_labelled = np.bincount(clusters[len(pool) :], minlength=len(sizes))
     middles = _nearest_of_each(own, distance[: len(pool)])
     return pool[middles[np.lexsort((-sizes[own[middles]], n_labelled[own[middles]]))][:count]]
+
+
+def with_random_items(
+    chosen: Iterable[int], random: Iterable[int], n_chosen: int, n_random: int, count: int
+) -> list[tuple[int, str]]:
+    """Mix two queues of items, given how many of each kind were labelled before.
+
+    Return up to `count` items, each with "chosen" or "random".
+    """
+    mixed: dict[int, str] = {}
+    queues, counts = (
+        {"chosen": iter(chosen), "random": iter(random)},
+        {"chosen": n_chosen, "random": n_random},
+    )
+    while len(mixed) < count and queues:
+        is_due = (counts["random"] + 1) * (RANDOM_EVERY - 1) <= counts["chosen"]
+        kind = "random" if "chosen" not in queues or (is_due and "random" in queues) else "chosen"
+        if (item := next(queues[kind], None)) is None:
+            del queues[kind]
+        elif kind == "random" or item not in mixed:
+            # The random sample must not pass over an item because it was chosen as well.
+            mixed[item] = kind
+            counts[kind] += 1
+    return list(mixed.items())
 
 
 def _cluster(X: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

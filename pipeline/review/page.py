@@ -1,41 +1,69 @@
-"""The page on which a person checks or gives labels. It opens from disk, with no server."""
+"""The page on which a person gives or checks labels. It is served, or else opened from disk."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pipeline.formats.answers import Answer
 from pipeline.report.render import render
-from pipeline.review.previews import Preview
+from pipeline.review.pool import Pool
+from pipeline.review.previews import is_audio, write_previews
 from pipeline.utils.files import json_sha256, write_text
 
 ASSETS = Path(__file__).with_name("assets")
 
 
-@dataclass
-class ReviewPage:
-    """The content of a page. assets/review.js draws it."""
+def page_content(
+    name: str, pool: Pool, which: np.ndarray, answers: Iterable[Answer]
+) -> dict[str, Any]:
+    """What both forms of the page know about the items `which`."""
+    items = pool.items.iloc[which]
+    entries = items[["key", "id", "a", "b", "group"]].to_dict("records")
+    if items["file"].notna().any():
+        for entry, file in zip(entries, items["file"], strict=True):
+            entry["audio"] = is_audio(file)
+    else:
+        for entry, text in zip(entries, pool.row_texts(which), strict=True):
+            entry["text"] = text
+    keys = set(items["key"])
+    return {
+        "dataset": name,
+        "setNames": pool.set_names,
+        "classNames": pool.class_names,
+        "groupName": pool.dataset.labels.group,
+        "items": entries,
+        "answers": [asdict(answer) for answer in answers if answer.item in keys],
+    }
 
-    dataset: str
-    kind: Literal["review", "next"]  # whether the items are labelled already
-    set_names: list[str]
-    class_names: list[list[str]]
-    items: pd.DataFrame  # with the columns of doubt.COLUMNS
-    previews: list[Preview]  # one per item
-    # The rows of the present corrections file. The download repeats them, so it can replace it.
-    corrections: list[list[str]]
-    instructions: str  # what to do with the download
 
-    def write(self, path: Path) -> None:
-        """Write the page. The browser keeps the choices made on it under its absolute path."""
-        rows = self.items.round({"doubt": 4}).itertuples(index=False, name=None)
-        content = {
-            "storageKey": f"dsml-{json_sha256(path.absolute().as_uri())[:16]}",
-            "labelled": self.kind == "review",
-            "setNames": self.set_names,
-            "classNames": self.class_names,
-            "items": [[*row, preview] for row, preview in zip(rows, self.previews, strict=True)],
-            "corrections": self.corrections,
-        }
-        write_text(path, render("review.html", ASSETS, page=self, content=content))
+def render_page(content: dict[str, Any]) -> str:
+    return render("page.html", ASSETS, content=content)
+
+
+def write_page(
+    path: Path, name: str, pool: Pool, listed: pd.DataFrame, answers: Iterable[Answer], show: str
+) -> None:
+    """`listed` has the items in their order, indexed by their numbers in `pool`.
+
+    `show` is the filter that the page starts with.
+    """
+    listed = listed.drop_duplicates("item")
+    content = page_content(name, pool, listed.index.to_numpy(), answers)
+    files = {
+        key: file for key, file in pool.items.loc[listed.index, ["key", "file"]].to_numpy() if file
+    }
+    previews = write_previews(files, path.with_name(f"{name}.previews"), pool.swap_red_blue)
+    for entry in content["items"]:
+        entry |= previews.get(entry["key"], {})
+    advice = listed.reindex(columns=["item", "suggested_a", "suggested_b", "doubt", "sample"])
+    content |= {
+        "show": show,
+        "advice": advice.round({"doubt": 4}).astype(object).fillna("").to_numpy().tolist(),
+        # All pages of one data set share what the browser remembers.
+        "storageKey": f"dsml {json_sha256(pool.dataset.answers.absolute().as_uri())[:16]} ",
+    }
+    write_text(path, render_page(content))

@@ -37,7 +37,7 @@ def _evaluate(workspace: WorkspaceFolder, name: str, method: str) -> None:
     metrics, path = metrics_of(data, folds, found), paths.predictions(name, method)
     key = evaluation_key(workspace, name, method)
     write_predictions(path, found, margins_of(found), seconds=seconds, key=key)
-    confusions = confusion_records(data, data.y[found.rows], found.labels)
+    confusions = confusion_records(data, data.truth[found.rows], found.labels)
     write_json(paths.confusion(name, method), confusions)
     write_json(paths.metrics(name, method), metrics)
     say(f"{name}, {method}: both labels right for {metrics['accuracy_all']['mean']:.1%}.")

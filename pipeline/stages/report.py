@@ -41,7 +41,7 @@ def load_results(workspace: WorkspaceFolder, name: str) -> Results:
     methods = []
     for method in params.evaluated_methods(name) if folds.count else ():
         predictions, meta = read_frame("results", paths.predictions(name, method))
-        correct = correctness(data.y[folds.tested], predictions[["a", "b"]].to_numpy(object))
+        correct = correctness(data.truth[folds.tested], predictions[["a", "b"]].to_numpy(object))
         scores = accuracies(correct, folds.fold[folds.tested])
         settings = params.method_settings(name, method)
         methods.append(

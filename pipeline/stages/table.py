@@ -21,13 +21,13 @@ def run(workspace: WorkspaceFolder, name: str) -> None:
 
 def _write_table(paths: Layout, name: str, dataset: Dataset) -> None:
     features = read_features(paths.features / name)
-    if not items_of(dataset).are_those_of(features):
+    if not (items := items_of(dataset)).are_those_of(features):
         raise UserError(
             f"{dataset.path} changed after its features were extracted, so the labels may not fit "
             f"them. Run `dvc repro --force --downstream extract@{name}`."
         )
     with at_key(f"datasets.{name}.labels"):
-        labelled = label_items(dataset, features.ids, features.skipped)
+        labelled = label_items(dataset, features.ids, features.skipped, items.keys(features))
         names = labelled.set_names, labelled.class_names
         prototypes = prototypes_of(dataset, features, labelled.class_names)
     write_csv(paths.left_out(name), ("id", "reason", "status"), labelled.left_out.rows())

@@ -66,7 +66,7 @@ def load_out_of_fold(name: str, workspace: str | PathLike[str] = ".") -> OutOfFo
     found, meta = read_predictions(path)
     if meta.get("too_few_labels"):
         raise UserError(
-            f"{name} has too few labels to cross-validate. Label more with `dsml next {name}`, "
+            f"{name} has too few labels to cross-validate. Label more with `dsml label {name}`, "
             "then run `dvc repro`."
         )
     if not (
@@ -74,6 +74,7 @@ def load_out_of_fold(name: str, workspace: str | PathLike[str] = ".") -> OutOfFo
         and found.rows.max() < len(data.table)
         and (data.ids[found.rows] == found.ids).all()
         and (data.codes[found.rows] == found.codes).all()
+        and all(map(set.issubset, map(set, found.labels.T), data.class_names))
     ):
         raise UserError(f"{path} belongs to other items or labels than these. Run `dvc repro`.")
     return found

@@ -48,6 +48,13 @@ class Layout:
     def evaluation_plan(self, dataset: str, method: str) -> Path:
         return self.plan / "evaluate" / dataset / f"{method}.json"
 
+    def offered(self, dataset: str) -> Path:
+        """Where `dsml next` found the items that it picked, so that `dsml import` can copy them."""
+        return self.review / f"{dataset}.offered.json"
+
+    def label_scores(self, dataset: str) -> Path:
+        return self.review / f"{dataset}.scores.json"
+
     def metrics(self, dataset: str, method: str) -> Path:
         return self.reports / dataset / f"{method}.json"
 

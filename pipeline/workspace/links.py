@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from pipeline.errors import examples
-from pipeline.utils.files import is_within, list_files, write_text
+from pipeline.params.schema import ANSWERS_FOLDER
+from pipeline.utils.files import is_within, json_sha256, list_files, text_sha256, write_text
 from pipeline.utils.messages import warn
 from pipeline.workspace.layout import Layout
 
@@ -13,6 +14,7 @@ INSTALLED_IN = Path(__file__).resolve().parents[2]
 PACKAGES = ("dsml", "pipeline")
 _WATCHED = "watched"
 _LISTING = ".files"
+_ANSWERS = "answers.txt"
 
 
 def link_code(paths: Layout) -> None:
@@ -40,10 +42,18 @@ def watch(watched: list[Path], plan_folder: Path, root: Path) -> None:
             write_text(link.parent / _LISTING, repr(list_files(path)))
 
 
+def record_answers(root: Path, plan_folder: Path) -> None:
+    """Note the state of the stores of answers. A link cannot watch one that does not exist yet."""
+    write_text(plan_folder / _ANSWERS, _state_of_answers(root))
+
+
 def discard_plan_if_links_broke(paths: Layout) -> None:
     """Make DVC plan again if a watched file is gone or copied, or a folder has other files."""
     links = paths.plan.glob(f"{_WATCHED}/*/*")
-    if not all(_still_watches(link) for link in links if link.name != _LISTING):
+    if not all(_still_watches(link) for link in links if link.name != _LISTING) or (
+        (record := paths.plan / _ANSWERS).exists()
+        and record.read_text() != _state_of_answers(paths.root)
+    ):
         shutil.rmtree(paths.plan)
 
 
@@ -54,6 +64,12 @@ def warn_about_linked_folders(name: str, folder: Path) -> None:
             f"{examples(linked)} is a link to a folder. Its files are read, but DVC does not see "
             f"them change. When they do, run `dvc repro --force --downstream extract@{name}`."
         )
+
+
+def _state_of_answers(root: Path) -> str:
+    folder = root / ANSWERS_FOLDER
+    stores = {path.name: text_sha256(path) for path in folder.glob("*.answers.csv")}
+    return json_sha256(stores | {path.name: list_files(path) for path in folder.glob("*.added")})
 
 
 def _still_watches(link: Path) -> bool:

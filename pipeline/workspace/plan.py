@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pipeline.features.added import added_files
 from pipeline.features.extractors.networks.weights import SETTINGS_FILES, locate_weights
 from pipeline.features.extractors.registry import EXTRACTORS, is_import_path
 from pipeline.features.items import items_of
@@ -15,7 +16,7 @@ from pipeline.models.registry import import_paths
 from pipeline.params.schema import Dataset, Params
 from pipeline.utils.files import is_within, text_sha256, write_json
 from pipeline.utils.user_code import declared_files, files_among, source_files
-from pipeline.workspace.links import watch
+from pipeline.workspace.links import record_answers, watch
 from pipeline.workspace.stage_code import code_hashes
 
 
@@ -27,6 +28,7 @@ class Plan:
 
     def write(self) -> None:
         params = self.params
+        record_answers(self.root, self.folder)  # first, so that a later answer makes the plan stale
         for name, source in params.sources.items():
             files = self._own_files([source.select], source.depends)
             self._stage("fetch", name, source.model_dump(), files)
@@ -61,11 +63,14 @@ class Plan:
                 block.pop("device", None)
                 files += _local_weights(block, self.root)
         settings = {"features": blocks, **items_of(dataset).other_settings()}
+        if added := added_files(dataset.added):
+            settings["added"] = list(added)  # their names follow from their content
         self._stage("extract", name, settings, files)
 
     def _table(self, name: str, dataset: Dataset) -> None:
         # DVC watches `path` itself, so only tables elsewhere need to be watched from here.
         files = [p for p in dataset.label_tables() if not is_within(p, dataset.location)]
+        files += filter(Path.exists, [dataset.answers])
         files += self._own_files([dataset.labels.reader], dataset.labels.depends)
         self._stage(
             "table", name, dataset.model_dump(include={"labels", "max_lost", "prompt"}), files

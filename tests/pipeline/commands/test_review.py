@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from pipeline import load_dataset
+from pipeline.commands.review import COLUMNS
 from pipeline.errors import UserError
-from pipeline.review.doubt import COLUMNS
 from tests.support import (
     blobs,
     clips_block,
@@ -70,10 +70,9 @@ def test_wrong_labels_come_first_and_the_table_serves_as_corrections(rows):
     dsml("review", "rows")
     content = page_content("rows.html")
     wanted = doubts[["id", "a", "b"]].replace("'=x", "=x").to_numpy().tolist()
-    assert sorted(item[:3] for item in content["items"]) == sorted(wanted)
-    assert {a for _, a, _ in content["corrections"]} == {"=x", "y", "楷"}
-    id_, *_, preview = content["items"][0]
-    assert preview["text"].startswith(f"f0: {read('rows.csv')['f0'][int(id_) - 1]:g}\n")
+    assert sorted([item["id"], item["a"], item["b"]] for item in content["items"]) == sorted(wanted)
+    first = content["items"][0]
+    assert first["text"].startswith(f"f0: {read('rows.csv')['f0'][int(first['id']) - 1]:g}\n")
     for protected in ("doubts.csv", "rows.csv"):
         with pytest.raises(UserError, match="only ever read"):
             dsml("review", "rows", "--out", protected)
@@ -85,7 +84,7 @@ def test_next_picks_only_rows_without_labels(rows):
     assert sorted(map(int, read("next.csv")["id"])) == list(range(3, 13))
     pd.read_csv("rows.csv", dtype=str).iloc[[0, 5]].to_csv("new.csv", index=False)
     dsml("next", "rows", "new.csv")
-    assert [item[:3] for item in page_content("rows.next.html")["items"]] == [["new.csv:2", "", ""]]
+    assert [item["id"] for item in page_content("rows.next.html")["items"]] == ["6"]  # the same row
 
 
 def test_files_picked_by_next_join_the_data_set(here):
@@ -99,8 +98,8 @@ def test_files_picked_by_next_join_the_data_set(here):
     dsml("next", "clips", "inbox", "--count", 2, "--out", "picks.csv")
     dsml("next", "clips", "inbox")
     items = page_content("clips.next.html")["items"]
-    assert sorted(item[0] for item in items) == [f"inbox/day 1/{take}.wav" for take in range(6)]
-    assert items[0][-1]["audio"] == (here / items[0][0]).as_uri()
+    assert sorted(item["id"] for item in items) == [f"inbox/day 1/{take}.wav" for take in range(6)]
+    assert Path("data/review", items[0]["url"]).is_file()
 
     picks = read("picks.csv").assign(a="low", b="noisy")
     picks.to_csv("picks.csv", index=False)
@@ -109,5 +108,26 @@ def test_files_picked_by_next_join_the_data_set(here):
     build("clips", block)
     assert len(picks) == 2 and set(picks["id"]) < set(load_dataset("clips").ids)
     dsml("next", "clips", "clips/inbox/day 1", "--out", "more.csv")
-    assert {*read("more.csv")["id"], *picks["id"]} == {item[0] for item in items}
+    assert {*read("more.csv")["id"], *picks["id"]} == {item["id"] for item in items}
     assert len(read("more.csv")) == 4
+
+
+def test_a_class_in_one_fold_is_not_doubted(rows, capsys):
+    frame = read("rows.csv").assign(product=lambda table: table.index // 3)
+    frame.loc[144:, ["kind", "product", "f0"]] = "jug", 999, 6.0
+    frame.to_csv("rows.csv", index=False)
+    rows["labels"]["group"] = "product"
+    build("rows", rows)
+    dsml("review", "rows", "--out", "doubts.csv")
+    doubts = read("doubts.csv")
+    assert set(doubts["id"][:2]) == {"1", "2"} and "cannot judge 'jug'" in capsys.readouterr().err
+    assert set(doubts["suggested_a"][doubts["a"] == "jug"]) == {"jug"}
+
+
+def test_a_renamed_class_needs_a_new_model(rows):
+    build("rows", rows)
+    rows["labels"]["a"]["rename"] = {"y": "yy"}
+    write_params({"rows": rows})
+    run_stages("table rows")
+    with pytest.raises(UserError, match="Run `dvc repro`"):
+        dsml("review", "rows")

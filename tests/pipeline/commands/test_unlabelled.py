@@ -24,7 +24,7 @@ PROMPT = ("--prompt", "a photo of {colour} {a}")
 
 @pytest.fixture
 def shop(here):
-    write_params({}, {"joint": {"estimators": ["kernel"]}, "mlknn": {}})
+    write_params({}, {"joint": {"estimators": ["kernel"]}, "mlknn": {}}, evaluation={"folds": 4})
     return Workspace()
 
 
@@ -116,12 +116,12 @@ def test_without_names_it_extracts_and_picks_typical_items(shop, medium):
         pd.read_csv(medium).drop(columns=["kind", "side"]).to_csv(medium, index=False)
         kinds = {str(row): f"{a}_{b}" for row, (a, b) in enumerate(y, 1)}
     dsml("add", "x", medium, "--unlabelled", "--a", "first", "--b", "second")
-    assert "dsml next x" in build() and load_dataset("x").X.shape[0] == 0
+    assert "dsml label x" in build() and load_dataset("x").X.shape[0] == 0
     with pytest.raises(UserError, match="no labels to learn from"):
         dsml("predict", "x", medium)
     with pytest.raises(UserError, match="too few labels"):
         dsml("compare", "x") if medium == "clips" else dsml("review", "x")
-    picks = shop.next("x", count=len(set(kinds.values())))["id"]
+    picks = shop.next("x", count=2 * len(set(kinds.values())))["id"]
     assert {kinds[id_] for id_ in picks} == set(kinds.values())
 
     label(pd.DataFrame([id_, *kinds[id_].split("_")] for id_ in picks))

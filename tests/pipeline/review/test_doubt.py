@@ -4,16 +4,21 @@ import pytest
 from pipeline.review.doubt import ERROR_RATE, label_doubt
 
 
-@pytest.mark.parametrize("given", [(0, 0), (3, 1), (2, -1), (-1, 2)])
-def test_doubt_is_the_posterior_of_a_wrong_label(given):
-    pairs = np.random.default_rng(0).dirichlet(np.full(12, 0.3), 20).reshape(20, 4, 3)
-    # For each true class: whether the given label fits it, and the chance of being given.
-    fits = [
-        (np.arange(size) == code) | (code < 0) for size, code in zip((4, 3), given, strict=True)
-    ]
-    chances = [np.where(fit, 1 - ERROR_RATE, ERROR_RATE / (len(fit) - 1)) for fit in fits]
-    posterior, right = pairs * np.outer(*chances), np.outer(*fits)
-    doubt = label_doubt(
-        np.tile(given, (20, 1)), [pairs.sum(2), pairs.sum(1)], pairs[:, right].sum(1)
-    )
-    np.testing.assert_allclose(doubt, posterior[:, ~right].sum(1) / posterior.sum((1, 2)))
+@pytest.mark.parametrize("unknown", [None, 0, 1])
+def test_doubt_is_the_posterior_of_a_wrong_label(unknown):
+    rng = np.random.default_rng(0)
+    by_set = [rng.dirichlet(np.full(size, 0.3), 60) for size in (4, 3)]
+    given = np.column_stack([rng.choice(4, 60, p=[0.6, 0.2, 0.1, 0.1]), rng.integers(3, size=60)])
+    if unknown is not None:
+        given[:, unknown] = -1
+    # For each item and true class: whether the given label fits it, and the chance of being given.
+    fits, chances = [], []
+    for codes, size in zip(given.T, (4, 3), strict=True):
+        shares = np.bincount(codes.clip(0), minlength=size) / 60
+        fits.append((np.arange(size) == codes[:, None]) | (codes[:, None] < 0))
+        slips = ERROR_RATE * shares[codes, None] / (1 - shares).clip(1e-9)
+        chances.append(np.where(fits[-1], 1 - ERROR_RATE, slips))
+    pairs, chance, right = (a[:, :, None] * b[:, None] for a, b in (by_set, chances, fits))
+    doubt = label_doubt(given, by_set, (pairs * right).sum((1, 2)))
+    expected = (pairs * chance * ~right).sum((1, 2)) / (pairs * chance).sum((1, 2))
+    np.testing.assert_allclose(doubt, expected, rtol=1e-5)

@@ -1,158 +1,233 @@
-"""The review page, driven in a real browser."""
+"""The page in a real browser. Most tests run on both its forms: from disk, and served."""
 
-import csv
-import os
 import shutil
+import socket
+import threading
+from contextlib import ExitStack
+from pathlib import Path
 
-import numpy as np
+import pandas as pd
 import pytest
+import uvicorn
 
-from pipeline.formats.spreadsheet import as_text
-from pipeline.review import previews
-from pipeline.review.doubt import doubt_table
-from pipeline.review.page import ReviewPage
-from tests.support import picture, write_clip
+from pipeline import Workspace
+from pipeline.formats.answers import current_answers, read_answers
+from pipeline.review.pool import Pool
+from pipeline.server.labelling import labelling_app
+from pipeline.server.learner import Learner
+from pipeline.server.store import LiveStore
+from tests.labelling import METHODS, build, labels_of, wait_for, write_swatches
+from tests.support import clips_block, dsml, write_clip, write_clips, write_params
 
-webdriver = pytest.importorskip("selenium.webdriver")
-Keys = webdriver.Keys
-
-FLAGS = (
-    "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    "disable-component-update disable-sync disable-dev-shm-usage window-size=1300,900"
-)
+keys = pytest.importorskip("selenium.webdriver").Keys
 MARKUP = "</script><b>楷"
-CLASSES = [["Audi", "BMW", "=1+1"], ["SUV", 'van, "long"', MARKUP]]
+PHONE = {"width": 375, "height": 667, "deviceScaleFactor": 1, "mobile": False}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (program and driver):
-        pytest.skip("needs chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in FLAGS.split():
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses to run as root.
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
-        yield running
+class Form:
+    """One of the page's two forms, over a workspace with the data set x."""
 
+    def __init__(self, page, is_served, stack):
+        self.page, self.is_served, self.stack, self.n_downloads = page, is_served, stack, 0
 
-class Page:
-    """Sixty items, labelled Audi and SUV. The model suggests BMW for the first three."""
-
-    def __init__(self, browser, folder):
-        self.browser, self.folder = browser, folder
-        self.ids = [f"{number}.png" for number in range(60)]
-        self.given = np.array([["Audi", "SUV"]] * 60, dtype=object)
-        self.suggested = self.given.copy()
-        self.suggested[:3, 0] = "BMW"
-
-    def open(self, kind="review", shown=None, corrections=(), classes=CLASSES):
-        items = doubt_table(self.ids, self.given, self.suggested, np.linspace(1, 0, 60))
-        shown = [*(shown or []), *[{"text": MARKUP}] * 60][:60]
-        path = self.folder / "cars.html"
-        ReviewPage("cars", kind, ["brand", MARKUP], classes, items, shown, corrections, "").write(
-            path
+    def open(self):
+        shop = Workspace()
+        if not self.is_served:
+            shop.review("x")
+            return self.page.open(Path("data/review/x.html"))
+        pool = Pool.of_dataset(shop.params.dataset("x"), shop.dataset("x").features)
+        learner = Learner(
+            LiveStore(pool), {"method": "joint", **METHODS["joint"]}, 0, Path("s.json")
         )
-        self.browser.get(path.as_uri())
+        learner.cross_validate()
+        listener = self.stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        port = listener.getsockname()[1]
+        server = uvicorn.Server(
+            uvicorn.Config(labelling_app("x", learner, "t", port), log_config=None)
+        )
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        self.stack.callback(thread.join)
+        self.stack.callback(setattr, server, "should_exit", True)
+        return self.page.open(f"http://127.0.0.1:{port}/?token=t")
 
-    def press(self, *keys):
-        webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+    def stored(self):
+        """Get the answers into the store, and return those in force by id and field."""
+        if self.is_served:
+            wait_for(lambda: self.page.run("return !backend.waiting.length"))
+        else:
+            self.n_downloads += 1
+            dsml("import", "x", self.page.download(Path(f"download{self.n_downloads}")))
+        answers = current_answers(read_answers(Path("labels/x.answers.csv"))).values()
+        return {(answer.id, answer.field): answer.value for answer in answers}
 
-    def find(self, selector):
-        return self.browser.find_element("css selector", selector)
 
-    def wait_for(self, condition):
-        from selenium.webdriver.support.wait import WebDriverWait
-
-        WebDriverWait(self.browser, 20, 0.05).until(lambda _: condition())
-
-    def download(self):
-        behaviour = {"behavior": "allow", "downloadPath": str(self.folder)}
-        self.browser.execute_cdp_cmd("Browser.setDownloadBehavior", behaviour)
-        file = self.folder / "corrections.csv"
-        file.unlink(missing_ok=True)
-        self.find("#download").click()
-        self.wait_for(lambda: file.exists() and file.stat().st_size)
-        header, *rows = csv.reader(file.read_text("utf-8-sig").splitlines())
-        assert header == ["id", "a", "b"]
-        return rows
+@pytest.fixture(params=["from disk", "served"])
+def empty_form(request, here, page):
+    with ExitStack() as stack:
+        yield Form(page, request.param == "served", stack)
+        page.browser.get("about:blank")
 
 
 @pytest.fixture
-def page(browser, tmp_path):
-    yield Page(browser, tmp_path)
-    assert browser.get_log("browser") == []
+def form(empty_form):
+    """Forty swatches. 0.png is wrongly called red, and so comes first."""
+    truth = write_swatches(Path("photos"), 40) | {"0.png": ["red", "plain"]}
+    rows = pd.DataFrame(
+        [[name, *pair] for name, pair in truth.items()], columns=["file_name", "a", "b"]
+    )
+    rows.to_csv("truth.csv", index=False)
+    labels = {"table": "../truth.csv", "a": "a", "b": "b", "partial": True}
+    block = {"path": "photos", "features": {"extractor": "colours:mean_colour"}, "labels": labels}
+    write_params({"x": block}, METHODS)
+    build()
+    return empty_form
 
 
-def test_choices_by_keyboard_survive_a_reload_and_are_downloaded(page):
-    page.ids[3] = "=cmd.png"
-    page.open(corrections=[["0.png", "", "SUV"], ["old.png", "BMW", ""]])
-    page.press("s", "k", "s", Keys.LEFT, "u", Keys.RIGHT, "a=", Keys.ENTER, "bva", Keys.ENTER)
-    page.press(Keys.RIGHT, "b<", Keys.ENTER)
-    page.browser.refresh()
-    assert page.find("#tally").text == "3 changed, 1 kept"
-    assert page.download() == [
-        ["0.png", "BMW", "SUV"],
-        ["old.png", "BMW", ""],
-        [as_text("=cmd.png"), as_text("=1+1"), 'van, "long"'],
-        ["4.png", "", MARKUP],
+def test_keys_work_after_the_mouse_and_edits_stay(form):
+    page = form.open()
+    assert (page.id, page.labels) == ("0.png", ["red", "plain"])
+    page.click('[data-field="b"] button[value="green"]')
+    page.press("s")  # takes the suggestion for a, and leaves the b that was just set
+    second = page.id
+    page.click('[data-field="a"] .unknown')
+    page.press("k", keys.RIGHT)
+    page.choose("#show", "changed")
+    page.press(keys.RIGHT)
+    assert page.id in ("0.png", second)
+    stored = form.stored()
+    assert [stored["0.png", "a"], stored["0.png", "b"], stored[second, "a"]] == [
+        "dark",
+        "green",
+        "",
     ]
-    assert page.find(".preview").text == MARKUP
-    assert page.browser.find_elements("css selector", "b") == []
+    page.choose("#show", "unknown")
+    assert page.id == second and page.labels[0] == "unknown"
 
 
-def test_a_choice_lapses_once_the_label_has_changed_elsewhere(page):
-    page.open()
-    page.press("ss")
-    page.given[:2, 0] = "BMW", "=1+1"
-    page.open()
-    assert (page.find("#tally").text, page.download()) == ("0 changed, 1 kept", [])
+def test_undo_goes_back_action_by_action(form):
+    page = form.open()
+    page.press("s", "k", "k", "u", "u")
+    assert form.stored() == {("0.png", "a"): "dark", ("0.png", "b"): "plain"}
+    page.press("u")
+    assert (page.id, page.labels, form.stored()) == ("0.png", ["red", "plain"], {})
 
 
-@pytest.mark.parametrize("n_more_classes", [0, 50])
-def test_filters_by_cell_class_and_state(page, n_more_classes):
-    page.given[59, 1] = MARKUP
-    page.open(classes=[[*CLASSES[0], *map(str, range(n_more_classes))], CLASSES[1]])
-    page.find("#next").click()
-    assert page.find("#position").text == "49–60 of 60"
-    page.find("summary").click()
-    page.find("td button.disputed").click()
-    assert page.find("#position").text == "1–3 of 3"
-    page.find("#clear").click()
-    page.find("#state").send_keys("where")
-    assert page.find("#position").text == "1–4 of 4"
-    page.find("#given-1").send_keys("<", Keys.ENTER)
+def test_no_unseen_item_changes(form):
+    page = form.open()
+    page.browser.execute_cdp_cmd(
+        "Emulation.setDeviceMetricsOverride", PHONE | {"width": 900, "height": 200}
+    )
+    page.run("scrollTo(0, document.body.scrollHeight)")
     page.press("s")
-    assert page.download() == [["59.png", "", "SUV"]]
+    assert page.id == "0.png" and page.run("return scrollY") == 0
+    page.run(
+        "document.body.dispatchEvent(new KeyboardEvent('keydown', arguments[0]))",
+        {"key": "s", "repeat": True, "bubbles": True},
+    )
+    assert page.id == "0.png"
+    wait_for(lambda: page.run("return performance.now() - shownAt > DOUBLE_TAP_MS"))
+    page.run("byId('accept').click(); one.isSeen = true; byId('accept').click()")  # a double tap
+    assert {id_ for id_, _ in form.stored()} == {"0.png"}
 
 
-def test_unlabelled_items_take_the_suggestion_or_a_new_class(page):
-    page.given[:] = None
-    page.open("next")
-    page.press("k", "s", "a+")
-    page.browser.switch_to.alert.send_keys(" Škoda ")
-    page.browser.switch_to.alert.accept()
-    assert page.download() == [["0.png", "BMW", "SUV"], ["1.png", "Škoda", ""]]
-    assert "Škoda" in page.find("article:last-child select").text
-
-
-def test_every_format_is_shown_or_played(page, tmp_path, monkeypatch):
-    monkeypatch.setattr(previews, "MAX_PREVIEW_FILES", 5)
-    files = [
-        tmp_path / name for name in ("a #1.wav", "b.aiff", "c.heic", "d.tif", "gone.png", "e?.png")
+def test_a_typed_name_is_never_taken_for_another_class(form):
+    page = form.open()
+    page.press("a", "re", keys.ESCAPE, "a", "RED", keys.ENTER)
+    assert [button.text for button in page.find_all("dialog button")] == [
+        "red",
+        "Add “RED”",
+        "Close",
     ]
-    for file in files[:2]:
-        write_clip(file)
-    for file in (*files[2:4], files[5]):
-        picture().save(file)
-    page.open(shown=previews.file_previews(files, tmp_path / "cars.previews", False))
-    loaded = """return [...document.querySelectorAll("audio, img")]
-        .map((media) => media.naturalWidth ?? media.duration)"""
-    page.wait_for(lambda: page.browser.execute_script(loaded) == [0.4, 0.4, 48, 48, 48])
-    assert "No preview" in page.find("article:nth-child(5)").text
-    page.press(" ")
-    page.wait_for(lambda: page.find("audio").get_property("currentTime") > 0)
+    page.press(keys.ESCAPE)
+    assert page.labels == ["red", "plain"]
+    page.press("a", "'=x", keys.ENTER, keys.ENTER, "b", MARKUP, keys.ENTER, keys.ENTER)
+    assert page.labels == ["'=x", MARKUP] and not page.find_all("b")
+    form.stored()
+    build()
+    data = Workspace().dataset("x")
+    assert data.y[data.ids == "0.png"].tolist() == [["'=x", MARKUP]]
+
+
+def test_a_second_round_keeps_pictures_edits_and_the_first_label(form):
+    page = form.open()
+    page.press("s", keys.LEFT)
+    form.stored()
+    page.click('[data-field="b"] button[value="green"]')  # after the download
+    old_address = page.browser.current_url
+    build()
+    form.open()
+    page.open(old_address)
+    assert (page.id, page.labels) == ("0.png", ["dark", "green"])
+    assert "was: red" in page.find(".hint").text and "changed" in page.find("#why").text
+    for _ in range(4):
+        assert labels_of(page.colour()) == write_swatches(Path("again"), 40)[page.id]
+        page.press(keys.RIGHT)
+    page.open(old_address).press("u")  # with nothing to take back, it restores the first labels
+    assert page.labels == ["red", "plain"] and form.stored() == {}
+
+
+def test_two_tabs_keep_each_others_edits_and_a_reload_keeps_the_place(form):
+    page = form.open()
+    page.choose("#is-a", "red")
+    address, first_tab = page.browser.current_url, page.browser.current_window_handle
+    page.browser.switch_to.new_window("tab")
+    page.open(address)
+    assert (page.id, page.find("#is-a").get_property("value")) == ("0.png", "red")
+    page.click('[data-field="b"] button[value="green"]')
+    form.stored()
+    page.browser.close()
+    page.browser.switch_to.window(first_tab)
+    page.click('[data-field="a"] button[value="dark"]')
+    wait_for(lambda: page.labels == ["dark", "green"])
+    assert form.stored() == {("0.png", "a"): "dark", ("0.png", "b"): "green"}
+
+
+def test_the_grid_confirms_what_was_seen_and_stays_ticked(form):
+    page = form.open()
+    page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
+    assert page.run("return document.documentElement.scrollWidth") <= PHONE["width"]
+    assert (
+        page.find("#accept").rect["y"] + 44 < PHONE["height"]
+        and page.find("#accept").rect["height"] >= 44
+    )
+    page.click("#mode-grid")
+    assert page.find("#confirm").text.endswith("red × plain") and len(page.find_all(".card")) == 11
+    wait_for(lambda: page.run("return grid.cards.every((card) => card.isLoaded)"))
+    assert (
+        len(wait_for(lambda: page.run("return grid.seenCards().map((card) => card.item.id)"))) < 11
+    )
+    for card in page.find_all(".card"):
+        page.run("arguments[0].scrollIntoView({block: 'center'})", card)
+        is_wrong = labels_of(page.colour(card.find_element("css selector", "img"))) != [
+            "red",
+            "plain",
+        ]
+        assert is_wrong == (card.find_element("css selector", "label").text == "0.png")
+        if is_wrong:
+            card.find_element("css selector", "input").click()
+    wait_for(lambda: page.find("#confirm").text.startswith("Confirm 10 "))
+    page.click("#confirm")
+    assert {id_ for id_, _ in form.stored()} == {f"{number}.png" for number in range(1, 40, 4)}
+
+
+def test_every_kind_of_clip_plays_and_a_missing_one_says_so(empty_form):
+    clips = write_clips(Path("clips"), 3)
+    kinds = {"wav": ["DOUBLE", "IMA_ADPCM", "GSM610"], "caf": ["ALAC_16"], "aiff": ["PCM_16"]}
+    for suffix, subtypes in kinds.items():
+        for subtype in subtypes:
+            write_clip(clips / f"low_clear_{subtype.replace('_', '')} #1.{suffix}", subtype=subtype)
+    write_params({"x": clips_block(labels={"pattern": "{a}_{b}_*", "a": "a", "b": "b"})}, METHODS)
+    build()
+    page = empty_form.open()
+    for _ in range(17):
+        assert page.find("audio").get_property("duration") == pytest.approx(0.4, abs=0.15)
+        page.press(keys.RIGHT)
+    page.press(keys.LEFT)
+    page.find("audio").click()
+    wait_for(lambda: page.run("return document.activeElement === document.body"))
+    page.press(keys.LEFT, " ")
+    wait_for(lambda: page.find("audio").get_property("currentTime") > 0)
+    shutil.rmtree(clips if empty_form.is_served else "data/review/x.previews")
+    page.browser.execute_cdp_cmd("Network.clearBrowserCache", {})
+    page.open(page.browser.current_url)
+    assert "cannot be loaded" in page.find("#preview").text

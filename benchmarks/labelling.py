@@ -1,0 +1,128 @@
+"""`dsml label`, answered through its server: what its picks teach, and how quickly it replies."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import requests
+
+from benchmarks.measure import DSML, print_table
+from benchmarks.paper_data import BEST_DATASETS, Data, load
+from pipeline.features.tables import row_key
+
+N_LABELS, PER_REFIT, SEEDS = 200, 10, range(5)
+N_ITEMS_TIMED, N_LABELS_TIMED = 20_000, 300
+
+
+class Client:
+    def __init__(self, address: str, labels: dict[str, np.ndarray]) -> None:
+        self.root, self.token = address.split("/?token=")
+        self.labels, self.done, self.n_answers, self.http = labels, [], 0, requests.Session()
+
+    def news(self, **known: int) -> dict[str, Any]:
+        query = {"token": self.token, "answers": self.n_answers, **known}
+        found = self.http.get(f"{self.root}/news", params=query).json()
+        self.n_answers = found["nAnswers"]
+        return found
+
+    def fresh_queue(self) -> list[list[Any]]:
+        """Wait until the model has learnt from every answer."""
+        news = self.news()
+        while news["learnt"] < self.n_answers:
+            time.sleep(0.05)
+            news = self.news(version=news["version"])
+        return self.news()["advice"]
+
+    def answer(self, key: str, sample: str) -> float:
+        """Return the seconds until it is saved."""
+        values = zip(("a", "b", "sample"), (*self.labels[key], sample), strict=True)
+        body = [
+            {"item": key, "field": f, "action": "set", "value": v, "was": ""} for f, v in values
+        ]
+        started = time.perf_counter()
+        self.http.post(f"{self.root}/answers?token={self.token}", json=body).raise_for_status()
+        self.done.append(key)
+        return time.perf_counter() - started
+
+
+@contextmanager
+def serve(
+    X: np.ndarray, labels: np.ndarray, views: list[int]
+) -> Iterator[tuple[Client, list[str]]]:
+    """Serve stored features as a table without labels, so that nothing is extracted again."""
+    with TemporaryDirectory() as folder:
+        np.savez(Path(folder, "rows.npz"), X=X)
+        block = {"path": "rows.npz", "features": {"extractor": "table"}}
+        block["labels"] = {"a": "a", "b": "b", "unlabelled": True}
+        params = {
+            "datasets": {"x": block},
+            "methods": {"joint": {"views": views}},
+            "evaluation": {},
+        }
+        Path(folder, "params.yaml").write_text(json.dumps(params))
+        keys, command = list(map(row_key, X.astype(float))), [*DSML, "label", "x", "--no-browser"]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, cwd=folder, text=True, **streams) as server:
+            try:
+                yield (
+                    Client(server.stdout.readline().strip(), dict(zip(keys, labels, strict=True))),
+                    keys,
+                )
+            finally:
+                server.kill()
+
+
+def _accuracies(data: Data, seed: int) -> list[float]:
+    """On a held-out fold with the server's picks and with random ones; the page's estimate."""
+    pool, test = data.folds.split(seed % data.folds.count)
+    with serve(data.X[pool], data.labels[pool], data.views) as (client, keys):
+        while len(client.done) < N_LABELS:
+            for key, *_, sample in client.fresh_queue()[:PER_REFIT]:
+                client.answer(key, sample)
+        estimate = client.news()["scores"][-1]["mean"]
+    picked = pool[[keys.index(key) for key in client.done]]
+    random = np.random.default_rng(seed).permutation(pool)[:N_LABELS]
+    return [
+        *(
+            data.fit_joint(rows, data.y).score(data.X[test], data.y[test])
+            for rows in (picked, random)
+        ),
+        estimate,
+    ]
+
+
+def _waiting_row(data: Data) -> list[str]:
+    """The cars' features, repeated with a little noise."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(len(data.X), size=N_ITEMS_TIMED)
+    X = data.X[rows] + 0.01 * rng.standard_normal((len(rows), data.X.shape[1]), np.float32)
+    with serve(X, data.labels[rows], data.views) as (client, keys):
+        replies, refits = [client.answer(key, "chosen") for key in keys[:N_LABELS_TIMED]], []
+        client.fresh_queue()
+        for key in keys[N_LABELS_TIMED:][:5]:
+            started = time.perf_counter()
+            replies.append(client.answer(key, "chosen"))
+            client.fresh_queue()
+            refits.append(time.perf_counter() - started)
+    milliseconds = 1000 * np.quantile(replies, [0.5, 0.99, 1])
+    return [*(f"{value:.0f}" for value in milliseconds), f"{max(refits):.1f}"]
+
+
+def run() -> None:
+    datasets = list(map(load, BEST_DATASETS))
+    means = (np.mean([_accuracies(data, seed) for seed in SEEDS], axis=0) for data in datasets)
+    rows = (
+        [data.name, *(f"{v:.3f}" for v in mean)] for data, mean in zip(datasets, means, strict=True)
+    )
+    header = ["", "The server's picks", "Random picks", "The page's last estimate"]
+    print_table(f"Both labels right with {N_LABELS} labels, over five folds", header, rows)
+    header = ["Median ms per answer", "99%", "Longest", "Most seconds to new suggestions"]
+    print_table(
+        f"{N_ITEMS_TIMED:,} items, {N_LABELS_TIMED} labels", header, [_waiting_row(datasets[0])]
+    )

@@ -1,0 +1,87 @@
+"""`dsml label`: extract a data set's features, and serve its labelling page until interrupted."""
+
+import secrets
+import socket
+import threading
+import webbrowser
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from pipeline.errors import UserError
+from pipeline.features.prompts import check_prompt_is_read
+from pipeline.features.views import extract_views
+from pipeline.formats.features import read_features
+from pipeline.params.load import at_key
+from pipeline.review.pool import Pool
+from pipeline.server.labelling import labelling_app
+from pipeline.server.learner import Learner
+from pipeline.server.store import LiveStore
+from pipeline.utils.messages import say, show
+from pipeline.workspace.folder import WorkspaceFolder
+from pipeline.workspace.validate import warn_about_outdated_stages
+
+
+def serve_labelling(
+    workspace: WorkspaceFolder,
+    name: str,
+    more: Sequence[Path],
+    table: Path | None,
+    port: int,
+    browser: bool,
+) -> None:
+    params = workspace.params
+    dataset = params.dataset(name)
+    if table and not (more and dataset.view_tables()):
+        raise UserError(
+            "--table gives the extra columns of MORE_FILES, if the data set has some. Leave it out."
+        )
+    warn_about_outdated_stages(workspace.root)
+    settings = params.method_settings(name, "joint")
+    # Trees would take longer than a person takes for the next item.
+    settings = {"estimators": ["kernel"]} | (
+        settings if settings["method"] == "joint" else {"method": "joint"}
+    )
+    # The features are a copy, since `dvc repro` may replace the workspace's while this runs.
+    with _listen(port) as listener, TemporaryDirectory() as scratch:
+        with at_key(f"datasets.{name}"):
+            check_prompt_is_read(dataset)
+            extract_views(dataset, dataset.feature_blocks, Path(scratch, "features"))
+            pool = Pool.of_dataset(dataset, read_features(Path(scratch, "features")))
+        for path in more:
+            pool = pool.with_batch(path, table)[0]
+        scores = workspace.paths.label_scores(name)
+        learner = Learner(LiveStore(pool), settings, params.evaluation.seed, scores)
+        token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
+        app = labelling_app(name, learner, token, port)
+        # The fits take one core each, so that answers always find one free.
+        with threadpool_limits(1), suppress(KeyboardInterrupt):
+            learner.suggest()
+            learner.start()
+            show(address := f"http://127.0.0.1:{port}/?token={token}")
+            say(f"Answers are saved to {dataset.answers}. Stop with Ctrl+C, then run `dvc repro`.")
+            if browser:
+                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", log_config=None))
+            # In a thread of its own, it also runs where a notebook has an event loop going.
+            with ThreadPoolExecutor(1) as thread:
+                try:
+                    thread.submit(server.run, [listener]).result()
+                finally:
+                    server.should_exit = True
+                    learner.stop()
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise UserError(f"Cannot listen on port {port} ({error}). Choose another --port.") from None
+    # Otherwise each reply's body would wait 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,136 @@
+"""Driving the labelling page in a real browser, and `dsml label` as a real process."""
+
+import json
+import subprocess
+import sys
+import time
+from io import BytesIO
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+from PIL import Image
+
+from tests.support import prepare, run_stages
+
+# A picture's features are its mean colour, and its colour also tells a test which item is shown.
+COLOUR_FEATURES = """import numpy as np
+from PIL import Image
+
+
+def mean_colour(path):
+    return np.asarray(Image.open(path).convert("RGB")).mean(axis=(0, 1))
+"""
+METHODS = {"joint": {"estimators": ["kernel"]}}
+
+
+def write_swatches(folder, count, first=0):
+    """Generated squares. Return each file's labels: red or not, and green or not."""
+    Path("colours.py").write_text(COLOUR_FEATURES)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        colour = 40 + 150 * (number % 2), 40 + 150 * (number // 2 % 2), 100 + (first + number) // 4
+        Image.new("RGB", (40, 30), colour).save(folder / f"{number}.png")
+    return {
+        f"{number}.png": labels_of(Image.open(folder / f"{number}.png").getpixel((0, 0)))
+        for number in range(count)
+    }
+
+
+def labels_of(colour):
+    return ["red" if colour[0] > 120 else "dark", "green" if colour[1] > 120 else "plain"]
+
+
+def build(name="x"):
+    prepare(name)
+    run_stages(f"evaluate {name} joint", f"train {name}")
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.03)
+    return result
+
+
+class Server:
+    def __init__(self, *arguments):
+        command = [sys.executable, "-m", "pipeline", "label", *map(str, arguments), "--no-browser"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.address = self.process.stdout.readline().strip()
+        assert self.address.startswith("http://127.0.0.1:")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+    def request(self, path, body=None, headers=None, address=None):
+        root, query = (address or self.address).split("/?")
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json"} | (headers or {})
+        with urlopen(Request(f"{root}{path}?{query}", data, headers)) as reply:
+            return json.load(reply) if "json" in reply.headers["Content-Type"] else reply.read()
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, address):
+        self.browser.get("about:blank")
+        self.browser.get(address if isinstance(address, str) else address.absolute().as_uri())
+        self.wait_until_seen()
+        return self
+
+    def run(self, script, *arguments):
+        return self.browser.execute_script(script, *arguments)
+
+    def wait_until_seen(self):
+        wait_for(lambda: self.run("return view.isReady && (!one.item || one.isSeen)"))
+
+    def press(self, *keys):
+        from selenium.webdriver import ActionChains
+
+        for key in keys:
+            ActionChains(self.browser, duration=0).send_keys(key).perform()
+            self.wait_until_seen()
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def find_all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def click(self, selector):
+        wait_for(lambda: self.run("return performance.now() - shownAt > DOUBLE_TAP_MS"))
+        self.find(selector).click()
+        self.wait_until_seen()
+
+    def choose(self, menu, value):
+        from selenium.webdriver.support.select import Select
+
+        Select(self.find(menu)).select_by_value(value)
+        self.wait_until_seen()
+
+    @property
+    def id(self):
+        return self.find("#id").get_property("textContent")
+
+    @property
+    def labels(self):
+        return [found.text for found in self.find_all(".value")]
+
+    def colour(self, image=None):
+        """Read from the screen, since a page from disk may not read its own pictures."""
+        shot = Image.open(BytesIO((image or self.find("#preview img")).screenshot_as_png))
+        return shot.getpixel((shot.width // 2, shot.height // 2))[:3]
+
+    def download(self, folder):
+        folder.mkdir()
+        behaviour = {"behavior": "allow", "downloadPath": str(folder.absolute())}
+        self.browser.execute_cdp_cmd("Browser.setDownloadBehavior", behaviour)
+        self.find("#download").click()
+        return wait_for(lambda: [file for file in folder.glob("*.csv") if file.stat().st_size])[0]

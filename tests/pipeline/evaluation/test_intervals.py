@@ -1,0 +1,20 @@
+"""Seeded simulations of what the intervals promise."""
+
+import numpy as np
+import pytest
+
+from pipeline.evaluation.scores import share_interval
+
+
+@pytest.mark.parametrize("accuracy", [0.6, 0.95])
+@pytest.mark.parametrize(
+    ("n_groups", "size", "likeness"), [(20, 1, 0), (200, 1, 0), (10, 30, 0.05), (30, 10, 0.3)]
+)
+def test_the_interval_of_a_score_covers_it(accuracy, n_groups, size, likeness):
+    rng, groups, covered = np.random.default_rng(0), np.repeat(np.arange(n_groups), size), []
+    strength = 1 / max(likeness, 1e-6) - 1
+    for _ in range(600):
+        chances = rng.beta(accuracy * strength, (1 - accuracy) * strength, n_groups)
+        found = share_interval(1.0 * (rng.random(len(groups)) < chances[groups]), groups)
+        covered.append(found["low"] <= accuracy <= found["high"])
+    assert np.mean(covered) >= 0.93
