@@ -46,7 +46,9 @@ def _gain(results: Results, name: str, over: str) -> Interval | None:
     if method is None or reference is None:
         return None
     groups = results.folds.group[results.folds.tested]
-    return paired_difference(method.correct, reference.correct, groups)
+    return paired_difference(
+        method.correct, reference.correct, groups, results.folds.fold[results.folds.tested]
+    )
 
 
 def _study_gain(results: Results, study: str, adjustment: float) -> Interval | None:

@@ -63,7 +63,7 @@ def acceptance_row(data: Data, foreign: Data | None) -> list[str]:
     accepted_right, unfamiliar, foreign_unfamiliar = [], [], []
     for outer, (train, test) in enumerate(data.splits):
         inner = [
-            [values[rows] for values in without(frozenset({outer, number}))]
+            [values[rows] for values in (*without(frozenset({outer, number})), data.folds.group)]
             for number, rows in enumerate(folds)
             if number != outer
         ]

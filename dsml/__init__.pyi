@@ -9,6 +9,7 @@ from . import (
     learners as learners,
     metrics as metrics,
     multilabel as multilabel,
+    partial as partial,
     rbf as rbf,
     rows as rows,
     splitting as splitting,

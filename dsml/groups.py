@@ -10,8 +10,13 @@ from scipy.sparse.csgraph import connected_components
 
 def number_by_appearance(values: Any) -> np.ndarray:
     """Replace hashable values with 0, 1, 2, … in order of first appearance."""
+    if getattr(values, "ndim", 1) > 1:
+        raise ValueError(f"groups must have one value per row, not the shape {values.shape}.")
     numbers: dict[Any, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.intp)
+    try:
+        return np.array([numbers.setdefault(v, len(numbers)) for v in values], dtype=np.intp)
+    except TypeError as error:
+        raise ValueError(f"groups must have one value per row, such as a name: {error}.") from None
 
 
 def identical_rows(X: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ from sklearn.utils import check_consistent_length, check_random_state
 
 from dsml.base import check_count
 from dsml.groups import number_by_appearance, rows_by_group
-from dsml.labels import encode_labels, pair_codes
+from dsml.labels import pair_codes
+from dsml.partial import encode_partial_labels
 
 
 class PairStratifiedKFold(BaseCrossValidator):
@@ -104,9 +105,10 @@ class PairStratifiedKFold(BaseCrossValidator):
         ndarray of shape (n_samples,)
             Fold numbers, counted from 0.
         """
-        classes, codes = encode_labels(y)
+        # Rows that lack a label are balanced like the rows of one more class.
+        classes, codes = encode_partial_labels(y)
         _, pairs, totals = np.unique(
-            pair_codes(codes, len(classes[1])), return_inverse=True, return_counts=True
+            pair_codes(codes + 1, len(classes[1]) + 1), return_inverse=True, return_counts=True
         )
         row_groups = rows_by_group(
             np.arange(len(pairs)) if groups is None else number_by_appearance(groups)

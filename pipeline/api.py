@@ -362,6 +362,45 @@ class Workspace(WorkspaceFolder):
             for found in compare_extractors(self, name, blocks, sample, use)
         )
 
+    def score(
+        self,
+        model: "str | Model",
+        path: AnyPath,
+        *,
+        table: AnyPath | None = None,
+        against: AnyPath | None = None,
+        group: str | None = None,
+    ) -> dict[str, Any]:
+        """Measure a saved model on labelled items, as `dsml score` does.
+
+        Parameters
+        ----------
+        model : str or Model
+            A data set's name, or a loaded model.
+        path : str or path
+            A folder or a table, whose labels are found as `add` finds them.
+        table : str or path, default=None
+            A table of the labels.
+        against : str or path, default=None
+            Another model's file, or a git revision of this workspace.
+        group : str, default=None
+            A column whose values each count as one observation in the intervals.
+
+        Returns
+        -------
+        dict
+            What the model's own `score` returns.
+        """
+        from pipeline.commands.score import score_folder
+
+        loaded, labels = (
+            self.model(model) if isinstance(model, str) else model,
+            self._find(table) if table else None,
+        )
+        return score_folder(
+            self, loaded, self._find(path), labels, str(against or "") or None, group
+        )
+
     def export(self, name: str, out: AnyPath) -> None:
         """Write a data set's features and labels to one file, as `dsml export` does.
 

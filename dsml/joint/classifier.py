@@ -17,12 +17,12 @@ from dsml.joint.confounding import separate_confounded
 from dsml.joint.kernel import KernelScorer
 from dsml.joint.new_pairs import NewPairModel
 from dsml.joint.outliers import FeatureLimits
-from dsml.joint.partial import UNKNOWN, count_pairs, encode_partial_labels, pair_prior
 from dsml.joint.prototypes import PrototypeScorer
 from dsml.joint.stacking import Stack
 from dsml.joint.training_set import Scorer, TrainingSet, is_wide
 from dsml.joint.weighting import balance_classes, check_sample_weight
 from dsml.labels import codes_of, decode_labels, top_pairs
+from dsml.partial import UNKNOWN, count_pairs, encode_partial_labels, pair_prior
 
 SCORER_NAMES = ("kernel", "trees")
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import Scorer
+from dsml.partial import UNKNOWN
 
 PAIR_SMOOTHING = 0.5
 FEW_ROWS = 20

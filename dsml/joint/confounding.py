@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 
 from dsml.groups import merge_groupings, number_by_appearance
-from dsml.joint.partial import count_classes
 from dsml.joint.training_set import in_one_group
+from dsml.partial import count_classes
 
 
 def separate_confounded(

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import TrainingSet
 from dsml.learners import BaseLearner
+from dsml.partial import UNKNOWN
 from dsml.splitting import PairStratifiedKFold
 
 N_FOLDS = 5

@@ -8,9 +8,9 @@ import numpy as np
 from dsml.geometry import distances_from_products, row_blocks, squared_distances
 from dsml.joint import ridge
 from dsml.joint.embedding import MAX_DAMPING_ROWS, Embedding, ViewEmbedding
-from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import TrainingSet, is_wide
 from dsml.labels import one_hot
+from dsml.partial import UNKNOWN
 
 # One regression takes at most this many times `max_rank` rows. By default its factor then fills
 # 1.2 GB. More rows are shared among several regressions, whose predictions are averaged.
@@ -126,6 +126,12 @@ class KernelScorer:
             for block in row_blocks(len(X), max(self.landmarks.shape))
         ]
         return [np.vstack(task) for task in zip(*blocks, strict=True)]
+
+    def contributions(self, row: np.ndarray, task: int, code: int) -> np.ndarray:
+        """Split one row's score for one class among the training rows. The parts sum to it."""
+        return (
+            self._kernels(row[None])[task][0] * self.coefficients[:, sum(self.sizes[:task]) + code]
+        )
 
     @staticmethod
     def evidence(scores: np.ndarray) -> np.ndarray:

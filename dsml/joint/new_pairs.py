@@ -16,9 +16,9 @@ from scipy.special import logit, logsumexp
 from dsml.joint import combiner
 from dsml.joint.combiner import WeightPrior
 from dsml.joint.kernel import KernelScorer, sample_rows
-from dsml.joint.partial import UNKNOWN, count_pairs
 from dsml.joint.training_set import TrainingSet
 from dsml.labels import one_hot
+from dsml.partial import UNKNOWN, count_pairs
 
 N_FOLDS = 4
 # At most this many pairs are removed in each fold. The model has only a dozen weights to fit.

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 
 from dsml.joint import combiner
 from dsml.joint.combiner import WeightPrior
-from dsml.joint.partial import UNKNOWN
+from dsml.partial import UNKNOWN
 
 # This many labelled rows are plenty to fit three weights.
 MAX_ROWS = 1000

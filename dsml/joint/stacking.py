@@ -7,11 +7,11 @@ import numpy as np
 from dsml.joint import combiner
 from dsml.joint.estimators import EstimatorScorer
 from dsml.joint.kernel import kernel_scorers
-from dsml.joint.partial import count_pairs
 from dsml.joint.training_set import Scorer, TrainingSet
 from dsml.joint.trees import MAX_CELLS_WITHOUT_TRIAL, TreeScorer, tree_columns
 from dsml.joint.views import learn_view_weights
 from dsml.joint.weighting import log_class_weights
+from dsml.partial import count_pairs
 
 # Trial trees must lower the held-out log loss by this many standard errors. Useless ones gain
 # about one, because their weights are fitted on the same rows.

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from dsml.groups import rows_by_group
-from dsml.joint.partial import UNKNOWN
 from dsml.labels import pair_codes
+from dsml.partial import UNKNOWN
 
 # The combiner has about a dozen weights, so a sample of the rows is enough to fit them.
 MAX_HELD_OUT_ROWS = 6000

@@ -8,9 +8,9 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from dsml.geometry import row_blocks
-from dsml.joint.partial import UNKNOWN
 from dsml.joint.training_set import NARROW_MAX_FEATURES, TrainingSet
 from dsml.learners import draw_seed
+from dsml.partial import UNKNOWN
 
 N_TREES = 100
 TRIAL_TREES = 8

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from dsml.joint.partial import UNKNOWN, count_classes
+from dsml.partial import UNKNOWN, count_classes
 
 BALANCING_ROUNDS = 3
 

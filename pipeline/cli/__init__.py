@@ -15,6 +15,8 @@ from pipeline.cli import (
     cache,
     check,
     compare,
+    drift,
+    explain,
     export,
     extract,
     import_labels,
@@ -23,6 +25,7 @@ from pipeline.cli import (
     next as next_command,
     predict,
     review,
+    score,
     stage,
 )
 from pipeline.cli.console import printable, printing
@@ -42,6 +45,9 @@ app.command()(compare.compare)
 app.command()(extract.extract)
 app.command()(export.export)
 app.command()(predict.predict)
+app.command()(score.score)
+app.command()(drift.drift)
+app.command()(explain.explain)
 app.command()(label.label)
 app.command()(review.review)
 app.command("next")(next_command.next_items)

@@ -3,16 +3,25 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 if TYPE_CHECKING:
     from pipeline.api import Workspace
+    from pipeline.inference.prediction import Model
 
 Options = Annotated[
     list[str] | None,
     Option("--option", metavar="KEY=VALUE", help="A key of the features block, as in resize=crop."),
 ]
 MaxLost = Annotated[float | None, Option(min=0, max=1, help="The share of items that may be lost.")]
+ModelName = Annotated[str, Argument(help="A data set of this workspace, or a .dsml file.")]
+Trust = Annotated[
+    list[str] | None, Option(metavar="IMPORT_PATH", help="Own code that the model may use.")
+]
+ExtraColumns = Annotated[
+    Path | None, Option(metavar="FILE", help="The extra columns, if the model has such a view.")
+]
+JsonOut = Annotated[Path | None, Option(metavar="FILE.json", help="Write all figures there too.")]
 
 
 def current_workspace() -> "Workspace":
@@ -20,3 +29,15 @@ def current_workspace() -> "Workspace":
     from pipeline.api import Workspace
 
     return Workspace._at(Path())
+
+
+def is_model_file(name: str) -> bool:
+    return name.endswith(".dsml") or Path(name).is_file()
+
+
+def named_model(name: str, trust: list[str] | None, options: list[str] | None) -> "Model":
+    from pipeline.commands.options import parse_options
+    from pipeline.inference.prediction import load_model
+
+    open_model = load_model if is_model_file(name) else current_workspace().model
+    return open_model(name, trust=trust or (), options=parse_options(options))

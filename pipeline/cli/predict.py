@@ -6,18 +6,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.flags import Options, current_workspace
+from pipeline.cli.flags import (
+    ExtraColumns,
+    ModelName,
+    Options,
+    Trust,
+    current_workspace,
+    named_model,
+)
 from pipeline.errors import UserError
 from pipeline.utils.messages import say
 
 
 def predict(
-    name: Annotated[str, Argument(help="A data set of this workspace, or a .dsml file.")],
+    name: ModelName,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders or tables.")],
     out: Annotated[Path | None, Option(metavar="FILE", help=".csv, .parquet or .jsonl")] = None,
-    trust: Annotated[
-        list[str] | None, Option(metavar="IMPORT_PATH", help="Own code that the model may use.")
-    ] = None,
+    trust: Trust = None,
     options: Options = None,
     precision: Annotated[
         float | None, Option(help="Add `accepted`, for items that are right this often, as 0.95.")
@@ -26,25 +31,19 @@ def predict(
     given: Annotated[
         list[str] | None, Option(metavar="SET=LABEL", help="A label that is known, as a=Audi.")
     ] = None,
-    table: Annotated[
-        Path | None, Option(metavar="FILE", help="The extra columns, if the model has such a view.")
-    ] = None,
+    table: ExtraColumns = None,
 ) -> None:
     """Give both labels, with probabilities, for new files or rows."""
     from pipeline.commands import predict as output
-    from pipeline.commands.options import check_output, parse_options, split_assignment
+    from pipeline.commands.options import check_output, split_assignment
     from pipeline.formats.spreadsheet import write_rows
-    from pipeline.inference.prediction import load_model
 
     if len(given or ()) > 1:
         raise UserError("--given is repeated. Give one label of one set.")
     known = dict(split_assignment("--given", text) for text in given or ())
-    workspace = current_workspace()
-    is_file = name.endswith(".dsml") or Path(name).is_file()
-    open_model = load_model if is_file else workspace.model
-    model = open_model(name, trust=trust or (), options=parse_options(options))
+    model = named_model(name, trust, options)
     if out:
-        check_output(workspace, out, output.SUFFIXES, [*paths, *filter(None, [table])])
+        check_output(current_workspace(), out, output.SUFFIXES, [*paths, *filter(None, [table])])
     frame = model.predict(paths, precision=precision, top_k=top_k, given=known, table=table)
     if (frame["problem"] != "").all():
         raise UserError("None of the files can be used; the reasons are above.")

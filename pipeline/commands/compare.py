@@ -126,8 +126,6 @@ def _conclude(root: Path, name: str, best: Candidate, current: Candidate, use: b
     if not use:
         say(f"To switch to {best.label}, run this again with --use. Its features are cached.")
         return
-    blocks = [{"extractor": block["extractor"], **block} for block in best.blocks]
-    features = blocks if len(blocks) > 1 else blocks[0]
-    text = with_value(read_params_text(root), ("datasets", name, "features"), features)
+    text = with_value(read_params_text(root), ("datasets", name, "features"), best.features)
     write_params_text(root, text)
     say(f"Wrote {best.label} into params.yaml. Run `dvc repro`.")

@@ -27,6 +27,12 @@ class Candidate:
     gain: dict[str, float] = field(default_factory=dict)  # over the first candidate
 
     @property
+    def features(self) -> Any:
+        """The value of `features` in params.yaml."""
+        blocks = [{"extractor": block["extractor"], **block} for block in self.blocks]
+        return blocks if len(blocks) > 1 else blocks[0]
+
+    @property
     def label(self) -> str:
         def describe(block: dict[str, Any]) -> str:
             hidden = ("extractor", "swap_red_blue")
@@ -70,7 +76,9 @@ def compare_features(
             len(data.columns),
             accuracies(outcomes[-1], folds.fold[found.rows]),
         )
-        candidate.gain = paired_difference(outcomes[-1], outcomes[0], folds.group[found.rows])
+        candidate.gain = paired_difference(
+            outcomes[-1], outcomes[0], folds.group[found.rows], folds.fold[found.rows]
+        )
     return f"the joint model on {len(items):,} items, {folds.count} folds"
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dsml.labels import codes_of
 from dsml.metrics import both_right, calibration_error
+from pipeline.models.acceptance import lower_bound
 
 MEASURES = ("accuracy_a", "accuracy_b", "accuracy_all")
 
@@ -49,50 +50,36 @@ def calibration(correct: np.ndarray, confidence: np.ndarray) -> float:
 
 
 def paired_difference(
-    correct: np.ndarray, reference: np.ndarray, groups: np.ndarray
+    correct: np.ndarray, reference: np.ndarray, groups: np.ndarray, fold: np.ndarray | None = None
 ) -> dict[str, float]:
     """The gain in getting both labels right on the same items, with a 95% interval.
 
-    Items of one group count as one observation. The interval
-    covers the choice of test items, but not that of the training set or the seed.
+    Each `fold` counts the same, as in `accuracies`. Items of one group count as one observation.
+    The interval covers the choice of test items, but not that of the training set or the seed.
     """
     from scipy.special import stdtrit
 
     gains = both_right(correct) - both_right(reference)
-    gains, groups = gains[~np.isnan(gains)], groups[~np.isnan(gains)]
-    mean = float(gains.mean())
-    totals = np.bincount(np.unique(groups, return_inverse=True)[1], gains - mean)
+    known = ~np.isnan(gains)
+    gains, fold = gains[known], np.zeros(known.sum(), int) if fold is None else fold[known]
+    weights = 1 / np.bincount(fold)[fold] / len(set(fold))
+    mean = float(weights @ gains)
+    totals = np.bincount(np.unique(groups[known], return_inverse=True)[1], weights * (gains - mean))
     n_groups = len(totals)
     if n_groups < 2:
         return {"mean": mean, "low": -1.0, "high": 1.0}
-    error = np.sqrt(totals @ totals * n_groups / (n_groups - 1)) / len(gains)
-    reach = float(stdtrit(n_groups - 1, 0.975) * error)
+    # Few differing items understate the spread, so one more in each direction is assumed, as in
+    # Bonett and Price (2012).
+    variance = totals @ totals * n_groups / (n_groups - 1) + 2 * weights.mean() ** 2
+    reach = float(stdtrit(n_groups - 1, 0.975) * np.sqrt(variance))
     return {"mean": mean, "low": max(mean - reach, -1.0), "high": min(mean + reach, 1.0)}
 
 
 def share_interval(right: np.ndarray, groups: np.ndarray) -> dict[str, float]:
-    """The mean of `right`, which is 1, 0 or NaN, with a 95% interval.
-
-    This is Korn and Graubard's (1998) interval: Clopper-Pearson's for as many independent items as
-    would give the spread that the groups show.
-    """
-    from scipy.special import betaincinv, stdtrit
-
+    """The mean of `right`, which is 1, 0 or NaN, with a 95% interval."""
     right, groups = right[~np.isnan(right)], groups[~np.isnan(right)]
-    count, mean = len(right), float(right.mean())
-    totals = np.bincount(np.unique(groups, return_inverse=True)[1], right - mean)
-    if (n_groups := len(totals)) < 2:
-        return {"mean": mean, "low": 0.0, "high": 1.0}
-    variance = totals @ totals * n_groups / (n_groups - 1) / count**2
-    # Few groups with a mistake say little about how alike a group's items are. So the observed
-    # design effect is pulled towards the worst, by as much as one more such group would pull it.
-    n_telling = min(len(set(groups[right == outcome])) for outcome in (0, 1))
-    observed = variance * count / (mean * (1 - mean)) if n_telling else 0.0
-    size = count / max(1.0, (n_telling * observed + count / n_groups) / (n_telling + 1))
-    size *= (stdtrit(count - 1, 0.975) / stdtrit(n_groups - 1, 0.975)) ** 2
-    low = betaincinv(size * mean, size * (1 - mean) + 1, 0.025) if mean > 0 else 0.0
-    high = betaincinv(size * mean + 1, size * (1 - mean), 0.975) if mean < 1 else 1.0
-    return {"mean": mean, "low": float(low), "high": float(high)}
+    low, high = lower_bound(right, groups, 0.025), 1 - lower_bound(1 - right, groups, 0.025)
+    return {"mean": float(right.mean()), "low": low, "high": high}
 
 
 def _rounded(value: Any) -> float:

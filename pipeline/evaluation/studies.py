@@ -34,7 +34,9 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
                 "adjustment": b,
                 "with": [accuracies(stage, fold) for stage in correct[b, True]],
                 "without": [accuracies(stage, fold) for stage in correct[b, False]],
-                "gain": paired_difference(correct[b, True][-1], correct[b, False][-1], groups),
+                "gain": paired_difference(
+                    correct[b, True][-1], correct[b, False][-1], groups, fold
+                ),
             }
             for b in study.model_reuse
         ],
@@ -42,7 +44,9 @@ def run_studies(runner: FoldRunner, settings: dict[str, Any], study: Study) -> d
             {
                 "adjustment": b,
                 **accuracies(correct[b, True][-1], fold),
-                "gain": paired_difference(correct[b, True][-1], correct[1.0, True][-1], groups),
+                "gain": paired_difference(
+                    correct[b, True][-1], correct[1.0, True][-1], groups, fold
+                ),
             }
             for b in study.adjustment
         ],

@@ -13,11 +13,21 @@ from pipeline.formats.predictions import OutOfFold
 
 
 def metrics_of(data: LabelledData, folds: Folds, predictions: OutOfFold) -> dict[str, Any]:
-    truth, predicted = data.truth[predictions.rows], predictions.labels
+    truth, fold = data.truth[predictions.rows], folds.fold[predictions.rows]
+    return metrics_from(truth, predictions.labels, predictions.confidence, fold, data.class_names)
+
+
+def metrics_from(
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    confidence: np.ndarray,
+    fold: np.ndarray,
+    class_names: list[list[str]],
+) -> dict[str, Any]:
     correct = correctness(truth, predicted)
-    metrics: dict[str, Any] = accuracies(correct, folds.fold[predictions.rows])
-    metrics["calibration_error"] = calibration(correct, predictions.confidence)
-    by_set = list(map(class_scores, truth.T, predicted.T, data.class_names))
+    metrics: dict[str, Any] = accuracies(correct, fold)
+    metrics["calibration_error"] = calibration(correct, confidence)
+    by_set = list(map(class_scores, truth.T, predicted.T, class_names))
     for key in by_set[0]:
         metrics |= {f"{key}_a": by_set[0][key], f"{key}_b": by_set[1][key]}
     return metrics

@@ -1,6 +1,7 @@
 """A table of extra columns beside the media, such as prices or sensor readings."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,10 @@ def read_extra_columns(
     options = table_options(rest)
     table = read_table(table_file, options, [file_column, *(columns or ())])
     columns = columns or feature_columns(table, options, [file_column, *label_columns])
-    values = table_features(table, options, columns).values
     matched = match_files(table_file, table.text(file_column), ids, folder).ids
     if len(twice := matched[matched.notna() & matched.duplicated()]):
         raise UserError(f"{table_file} has several rows for {examples(twice)}. Keep one of each.")
-    return columns, {i: row for i, row in zip(matched, values, strict=True) if isinstance(i, str)}
+    # A gap in the row of some other file must stop nothing.
+    table, matched = replace(table, cells=table.cells[matched.notna()]), matched.dropna()
+    values = table_features(table, options, columns).values
+    return columns, dict(zip(matched, values, strict=True))

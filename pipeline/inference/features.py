@@ -1,11 +1,13 @@
 """Computing, for new files and rows, the features that a saved model was trained on."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,14 +17,19 @@ from pipeline.features.engine import features_of
 from pipeline.features.extra_columns import read_extra_columns
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.registry import make_extractor
-from pipeline.features.tables import table_features, table_options
+from pipeline.features.tables import row_key, table_features, table_options
 from pipeline.inference.inputs import as_files, as_list
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
+from pipeline.utils.files import file_sha256
 from pipeline.utils.messages import warn
 
-# All inputs' ids, the usable inputs' features, and all inputs' problems.
-Inputs = tuple[list[str], np.ndarray, list[str]]
+
+class Inputs(NamedTuple):
+    ids: list[str]
+    X: np.ndarray  # of the usable inputs
+    problems: list[str]
+    hashes: list[str]  # of each usable input's file or row
 
 
 @dataclass
@@ -41,6 +48,12 @@ class ModelFeatures:
     @property
     def is_imputed(self) -> bool:
         return any(block["settings"].get("missing") == "impute" for block in self.blocks)
+
+    def _check_table(self, table: Any) -> None:
+        if table and all(block["settings"]["extractor"] != "table" for block in self.blocks[1:]):
+            raise UserError(
+                f"{self.path} takes no extra columns. Leave out --table (in Python, table=)."
+            )
 
     def of_rows(self, X: Any) -> np.ndarray:
         """A DataFrame's columns are matched by name, as a file's are, unless they are numbered."""
@@ -71,6 +84,7 @@ class FromFiles(ModelFeatures):
     _extractors: dict[int, Extractor] = field(default_factory=dict)
 
     def read(self, paths: Any, table: Any) -> Inputs:
+        self._check_table(table)
         suffixes = self.extractor().suffixes
         with TemporaryDirectory() as scratch:
             listed = as_files(as_list(paths, ".wav" in suffixes), suffixes, Path(scratch))
@@ -80,13 +94,15 @@ class FromFiles(ModelFeatures):
                 keys = {file: str(file) for file in keys}
             files = {key: file for file, key in keys.items()}
             X, skipped = self.of_files(files, Path(table) if table else None)
+            hashes = [file_sha256(file) for _, file in listed if keys[file] not in skipped]
         row_of = {key: row for row, key in enumerate(key for key in files if key not in skipped)}
         problems = [skipped.get(keys[file], "") for _, file in listed]
         ids = [id_ for id_, _ in listed]
         for id_, problem in zip(ids, problems, strict=True):
             if problem:
                 warn(f"{id_}: {problem}")
-        return ids, X[[row_of[keys[f]] for _, f in listed if keys[f] in row_of]], problems
+        rows = [row_of[keys[file]] for _, file in listed if keys[file] in row_of]
+        return Inputs(ids, X[rows], problems, hashes)
 
     def extractor(self, number: int = 0) -> Extractor:
         """The extractor of a block, checked against the one that training used."""
@@ -154,20 +170,24 @@ class FromFiles(ModelFeatures):
             k: v for k, v in block["settings"].items() if k in ("table", "file_column", "missing")
         }
         settings = kept | self._options_for(number)
-        return read_extra_columns(settings, table, ids, Path(), columns=block["columns"])[1]
+        with _advising_options(f"{number + 1}."):
+            return read_extra_columns(settings, table, ids, Path(), columns=block["columns"])[1]
 
 
 class FromTables(ModelFeatures):
     def read(self, paths: Any, table: Any) -> Inputs:
+        self._check_table(table)
         paths = as_list(paths, takes_audio=False)
         if not all(isinstance(path, str | PathLike) for path in paths):
             raise UserError(f"{self.path} takes table files. For rows, call `predict_features`.")
         ids, parts = [], []
         for path in map(Path, paths):
-            own_ids, X = self.of_table(path)
+            with _advising_options():
+                own_ids, X = self.of_table(path)
             ids += [f"{path}:{id_}" if len(paths) > 1 else id_ for id_ in own_ids]
             parts.append(X)
-        return ids, np.vstack(parts), [""] * len(ids)
+        X = np.vstack(parts)
+        return Inputs(ids, X, [""] * len(ids), list(map(row_key, X)))
 
     def of_table(self, path: Path) -> tuple[list[str], np.ndarray]:
         # The training table's encoding and delimiter say nothing about this one's.
@@ -180,6 +200,23 @@ class FromTables(ModelFeatures):
             options = options.model_copy(update={"id": id_column})
         found = table_features(table, options, columns)
         return found.ids, found.values
+
+
+@contextmanager
+def _advising_options(prefix: str = "") -> Iterator[None]:
+    """The table readers advise keys of params.yaml and flags of `add`. Here those are options."""
+    try:
+        yield
+    except UserError as error:
+        text = re.sub(
+            r"Correct it, list the column.*", "Correct it, or remove that row.", str(error)
+        )
+        text = re.sub(
+            r"--(encoding|delimiter|decimal|sheet|header|file-column)\b",
+            lambda flag: f"--option {prefix}{flag[1].replace('-', '_')}=…",
+            text,
+        )
+        raise UserError(text) from error
 
 
 def model_features(path: Path, meta: dict[str, Any], *others: Any) -> FromFiles | FromTables:

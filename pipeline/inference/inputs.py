@@ -10,6 +10,9 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.readers.media import find_items
 
+# A loud float recording may pass 1, but not by this much.
+MAX_FLOAT_SAMPLE = 16
+
 
 def as_list(inputs: Any, takes_audio: bool) -> list[Any]:
     """One input, or a collection of inputs, as a list."""
@@ -66,6 +69,14 @@ def _write(item: Any, file: Path) -> None:
             raise UserError(
                 "Give samples as floats, int16 or int32, with shape (samples,) or (samples, "
                 f"channels), not as {samples.dtype} with shape {samples.shape}."
+            )
+        if (
+            samples.dtype.kind == "f"
+            and (peak := np.abs(samples).max(initial=0)) > MAX_FLOAT_SAMPLE
+        ):
+            raise UserError(
+                f"Float samples must lie between -1 and 1, but these reach {peak:,.0f}. If they "
+                "come from 16-bit audio, divide them by 32,768."
             )
         soundfile.write(file, samples, int(item[1]), subtype, format="WAV")
     else:

@@ -1,9 +1,10 @@
 """Predicting both labels for new files or table rows with a saved model."""
 
 from collections.abc import Collection, Mapping
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,12 @@ from pipeline.inference.features import model_features
 from pipeline.models.storage import SavedModel
 from pipeline.utils.messages import warn
 
+if TYPE_CHECKING:
+    from pipeline.inference.explanation import Explanation
+
 AnyPath = str | PathLike[str]
+# `predict` checks a batch of this many items for drift.
+LARGE_BATCH = 100
 
 
 def load_model(
@@ -36,7 +42,7 @@ def load_model(
     Returns
     -------
     Model
-        An object with the methods `predict` and `predict_features`.
+        An object with the methods `predict`, `predict_features`, `score`, `drift` and `explain`.
 
     Examples
     --------
@@ -58,6 +64,7 @@ class Model:
         self.path, self.fitted, self.meta = path, saved.fitted, saved.meta
         self.trust, self.options = trust, options
         self._acceptance, self._novelty = saved.acceptance, saved.novelty
+        self._items, self._drift = saved.items, saved.drift
         self._features = model_features(path, saved.meta, trust, options, root)
         self._warned: set[str] = set()
 
@@ -103,11 +110,17 @@ class Model:
             `probability_b`, `probability`, `problem`, `unfamiliar` and `new_pair`. An input that
             cannot be used has no labels, and its reason is in `problem`.
         """
-        ids, X, problems = self._features.read(paths, table)
+        ids, X, problems, _ = self._features.read(paths, table)
         usable = [place for place, problem in enumerate(problems) if not problem]
         # Even with no usable input, the frame has all its columns.
         rows = X if usable else np.zeros((1, len(self.meta["columns"])))
         frame = self.predict_features(rows, precision=precision, top_k=top_k, given=given)
+        if (
+            self._drift
+            and len(usable) >= LARGE_BATCH
+            and (found := self._drift_of(X, usable, 0))["drifted"]
+        ):
+            warn(f"this batch has drifted: {'; '.join(found['reasons'])}. `dsml drift` says more.")
         frame = frame[: len(usable)].set_axis(usable).reindex(range(len(ids)))
         frame.insert(0, "id", ids)
         frame.insert(6, "problem", problems)
@@ -130,7 +143,7 @@ class Model:
         X : ndarray of shape (n_usable, n_features)
             Their unscaled features.
         """
-        ids, X, problems = self._features.read(paths, table)
+        ids, X, problems, _ = self._features.read(paths, table)
         return [id_ for id_, problem in zip(ids, problems, strict=True) if not problem], X
 
     def predict_features(
@@ -157,15 +170,14 @@ class Model:
         Returns
         -------
         DataFrame
-            The columns of `predict`, without `id` and `problem`.
+            The columns of `predict`, without `id` and `problem`. A DataFrame's index is kept.
         """
-        if self.fitted.estimator is None:
-            raise UserError(
-                f"{self.path} has had no labels to learn from. Label some items with `dsml label`, "
-                "or for pictures give the data set `classes` and a `prompt`. Then run `dvc repro`."
-            )
-        if top_k < 1:
-            raise UserError(f"top_k is {top_k}. Give 1 or more.")
+        self._require_estimator()
+        if not isinstance(top_k, Integral) or top_k < 1:
+            raise UserError(f"top_k is {top_k!r}. Give a whole number of 1 or more.")
+        if given is not None and not isinstance(given, Mapping):
+            raise UserError(f"given is {given!r}. Give a dict such as {{'a': 'Audi'}}.")
+        index = X.index if isinstance(X, pd.DataFrame) else None
         if given and precision is not None:
             raise UserError("The precision was measured with both labels unknown. Drop `given`.")
         X, threshold = self._features.of_rows(X), self._threshold(precision)
@@ -174,7 +186,104 @@ class Model:
         if threshold is not None:
             # The precision was measured on familiar items, and says nothing about others.
             columns["accepted"] = (columns["probability"] >= threshold) & ~unfamiliar
-        return pd.DataFrame(columns | {"unfamiliar": unfamiliar, "new_pair": is_new})
+        return pd.DataFrame(columns | {"unfamiliar": unfamiliar, "new_pair": is_new}, index)
+
+    def score(
+        self,
+        paths: Any,
+        y: Any,
+        *,
+        against: "Model | None" = None,
+        groups: Any = None,
+        table: AnyPath | None = None,
+    ) -> dict[str, Any]:
+        """Measure the model on labelled items. Those that it was trained on are left out.
+
+        Parameters
+        ----------
+        paths : input or list of inputs
+            As for `predict`.
+        y : array-like of shape (n_inputs, 2), or dict
+            The true labels, in the order of `predict`'s rows or by its ids. None is unknown.
+        against : Model, default=None
+            Another model, to compare with on the items that neither was trained on.
+        groups : array-like of shape (n_inputs,), or dict, default=None
+            Items with the same value count as one observation in the intervals.
+        table : str or path, default=None
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            The metrics of the evaluate stage, with `low` and `high` for each accuracy; `n_items`
+            and `n_trained_on`; `missing_a`, `missing_b` and `missing_pairs`; and perhaps `against`.
+        """
+        from pipeline.inference.scoring import score_model
+
+        return score_model(self, paths, y, against, groups, table)
+
+    def drift(self, paths: Any, *, table: AnyPath | None = None) -> dict[str, Any]:
+        """Test whether a batch is unlike the training data. It needs no labels.
+
+        Parameters
+        ----------
+        paths : input or list of inputs
+            As for `predict`.
+        table : str or path, default=None
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            `drifted` and its `reasons`, each test under `signs`, and the `clusters` of items that
+            are most to blame.
+        """
+        from pipeline.inference.drift import N_CLUSTERS_SHOWN
+
+        self._require_estimator()
+        if not self._drift:
+            raise UserError(
+                f"{self.path} has no held-out items to compare with: it is from an earlier "
+                "release, or had too few labels. Train it again, by `dvc repro`."
+            )
+        ids, X = self.features(paths, table=table)
+        return self._drift_of(X, ids, N_CLUSTERS_SHOWN)
+
+    def explain(self, paths: Any, *, table: AnyPath | None = None) -> list["Explanation"]:
+        """Give the reasons for each input's two labels. Each takes some dozens of predictions.
+
+        Parameters
+        ----------
+        paths : input or list of inputs
+            As for `predict`.
+        table : str or path, default=None
+            As for `predict`.
+
+        Returns
+        -------
+        list of Explanation
+            For each usable input, its `id` and two `sets`. Each of those has the `probabilities`,
+            the training items that `support` the label and the runner-up, and the `importance` of
+            each region or column.
+        """
+        from pipeline.inference.explanation import explain_inputs
+
+        self._require_estimator()
+        return explain_inputs(self, paths, table)
+
+    def _drift_of(self, X: np.ndarray, ids: list[Any], n_clusters: int) -> dict[str, Any]:
+        from pipeline.inference.drift import check_drift
+
+        assert self._drift and self._novelty
+        X = self._features.of_rows(X)
+        return check_drift(self.fitted, self._novelty, self._drift, X, ids, n_clusters)
+
+    def _require_estimator(self) -> None:
+        if self.fitted.estimator is None:
+            raise UserError(
+                f"{self.path} has had no labels to learn from. Label some items with `dsml label`, "
+                "or for pictures give the data set `classes` and a `prompt`. Then run `dvc repro`."
+            )
 
     def _given_code(self, given: Mapping[str, str] | None) -> tuple[int, int] | None:
         if not given:
@@ -193,8 +302,8 @@ class Model:
     def _threshold(self, precision: float | None) -> float | None:
         if precision is None:
             return None
-        if not 0 < precision < 1:
-            raise UserError(f"The precision is {precision}. Give a share such as 0.95.")
+        if not (isinstance(precision, Real) and 0 < precision < 1):
+            raise UserError(f"The precision is {precision!r}. Give a share such as 0.95.")
         if self._acceptance is None and "pairs" in self.meta:  # which earlier releases lack
             self._warn_once(f"{self.path} had too few labels to be tested, so nothing is accepted.")
             return np.inf
@@ -203,11 +312,17 @@ class Model:
                 f"{self.path} carries no thresholds for a precision. Train it again with this "
                 "release, by `dvc repro`, on at least as many items or groups as folds."
             )
+        if curve.assured is None:
+            self._warn_once(
+                f"{self.path} is from an earlier release, whose thresholds miss the precision more "
+                "often than promised. Train it again, by `dvc repro`."
+            )
         if (place := curve.place_of(precision)) is not None:
             return float(curve.thresholds[place])
         self._warn_once(
             f"{self.path} cannot assure a precision of {precision:g}, so nothing is accepted. The "
-            f"most that it can assure is {np.floor(1000 * curve.assured_precision.max()) / 1000:g}."
+            f"most that it can assure is {curve.most_assured:g}. "
+            f"{curve.estimate(precision)}".strip()
         )
         return np.inf
 

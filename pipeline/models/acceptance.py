@@ -1,11 +1,16 @@
-"""The confidence from which predictions reach a wanted precision."""
+"""The confidence from which predictions reach a wanted precision.
+
+The thresholds are tested in a fixed order until one fails, as in Learn then Test (Angelopoulos et
+al. 2021). So trying many of them adds no risk.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betaincinv, stdtrit
 
 MAX_THRESHOLDS = 200
-# The precision at each threshold is a one-sided Clopper-Pearson bound with this error rate.
+# The chance that an assured precision does not hold.
 RISK = 0.05
 
 
@@ -16,16 +21,29 @@ class AcceptanceCurve:
     thresholds: np.ndarray
     n_accepted: np.ndarray
     n_right: np.ndarray
+    assured: np.ndarray | None = None  # a model of format 3 lacks it
 
     @classmethod
-    def fit(cls, confidence: np.ndarray, right: np.ndarray) -> "AcceptanceCurve":
+    def fit(
+        cls, confidence: np.ndarray, right: np.ndarray, groups: np.ndarray | None = None
+    ) -> "AcceptanceCurve":
         """`right` is 1 or 0 for each item, or NaN if that is unknown."""
-        confidence, right = confidence[~np.isnan(right)], right[~np.isnan(right)]
         order = np.argsort(-confidence, kind="stable")
-        descending = confidence[order]
+        order = order[~np.isnan(right[order])]
+        descending, right = confidence[order], right[order]
+        groups = order if groups is None else groups[order]
         thresholds = np.unique(descending[:: -max(1, len(order) // MAX_THRESHOLDS)])[::-1]
         n_accepted = np.searchsorted(-descending, -thresholds, side="right")
-        return cls(thresholds, n_accepted, np.cumsum(right[order])[n_accepted - 1])
+        # The order must not depend on the labels. It starts where the confidences promise most.
+        hoped = np.cumsum(descending)[n_accepted - 1].clip(1e-9, n_accepted)
+        n_groups = np.cumsum(
+            np.isin(np.arange(len(order)), np.unique(groups, return_index=True)[1])
+        )
+        scale = n_groups[n_accepted - 1] / n_accepted
+        start = int(betaincinv(scale * hoped, scale * (n_accepted - hoped) + 1, RISK).argmax())
+        bounds = [lower_bound(right[:count], groups[:count], RISK) for count in n_accepted[start:]]
+        assured = np.concatenate([np.zeros(start), np.minimum.accumulate(bounds)])
+        return cls(thresholds, n_accepted, np.cumsum(right)[n_accepted - 1], assured)
 
     @property
     def coverage(self) -> np.ndarray:
@@ -37,12 +55,47 @@ class AcceptanceCurve:
 
     @property
     def assured_precision(self) -> np.ndarray:
-        from scipy.special import betaincinv
-
+        if self.assured is not None:
+            return self.assured
         bound = betaincinv(np.maximum(self.n_right, 1), self.n_accepted - self.n_right + 1, RISK)
         return np.where(self.n_right > 0, bound, 0)
+
+    @property
+    def most_assured(self) -> float:
+        """In whole percent, rounded down."""
+        return float(np.floor(100 * self.assured_precision.max()) / 100)
 
     def place_of(self, precision: float) -> int | None:
         """The position of the lowest threshold that assures `precision`, if one does."""
         enough = np.flatnonzero(self.assured_precision >= precision)
         return int(enough[-1]) if len(enough) else None
+
+    def estimate(self, precision: float) -> str:
+        """A sentence on where `precision` was observed, or "" if nowhere."""
+        if not len(enough := np.flatnonzero(self.precision >= precision)):
+            return ""
+        return (
+            f"As an estimate, and no promise: the {self.coverage[enough[-1]]:.0%} of held-out "
+            f"items with a probability of {self.thresholds[enough[-1]]:.3f} or more were that "
+            "often right."
+        )
+
+
+def lower_bound(right: np.ndarray, groups: np.ndarray, risk: float) -> float:
+    """A one-sided confidence bound on the share of ones in `right`.
+
+    This is Korn and Graubard's (1998): Clopper-Pearson's bound for as many independent items as
+    would give the spread that the groups show. Without groups it is Clopper-Pearson's own.
+    """
+    count, mean = len(right), float(right.mean())
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], right - mean)
+    if (n_groups := len(totals)) < 2 or mean == 0:
+        return 0.0
+    # Few groups with a mistake say little about how alike a group's items are. So the observed
+    # design effect is pulled towards the worst, by as much as one more such group would pull it.
+    n_telling = min(len(set(groups[right == outcome])) for outcome in (0, 1))
+    variance = totals @ totals * n_groups / (n_groups - 1) * (count - 1) / count**2
+    observed = variance / (mean * (1 - mean)) if n_telling else 0.0
+    size = count / max(1.0, (n_telling * observed + count / n_groups) / (n_telling + 1))
+    size *= (stdtrit(count - 1, risk) / stdtrit(n_groups - 1, risk)) ** 2
+    return float(betaincinv(size * mean, size * (1 - mean) + 1, risk))

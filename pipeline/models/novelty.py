@@ -30,15 +30,15 @@ class NoveltyDetector:
         spread = X.std(axis=0, dtype=np.float64)
         scale = rng.choice([-1, 1], len(spread)) / np.where(spread > 0, spread, 1)
         detector = cls(X.mean(axis=0, dtype=np.float64), scale, np.empty(0), np.array(np.inf))
-        detector.references = detector._sketch(X).astype(np.float16)
-        distances = detector._distances(detector.references, groups)
+        detector.references = detector.sketch(X).astype(np.float16)
+        distances = detector.distances(detector.references, groups)
         detector.threshold = np.quantile(distances, 1 - FALSE_ALARMS, method="higher")
         return detector
 
     def is_unfamiliar(self, X: np.ndarray) -> np.ndarray:
-        return self._distances(self._sketch(X)) > self.threshold
+        return self.distances(self.sketch(X)) > self.threshold
 
-    def _sketch(self, X: np.ndarray) -> np.ndarray:
+    def sketch(self, X: np.ndarray) -> np.ndarray:
         sketch = np.zeros((len(X), min(X.shape[1], MAX_COLUMNS)), np.float32)
         for start in range(0, X.shape[1], MAX_COLUMNS):
             part = slice(start, start + MAX_COLUMNS)
@@ -46,7 +46,8 @@ class NoveltyDetector:
             sketch[:, : standardised.shape[1]] += standardised.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
         return sketch
 
-    def _distances(self, points: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    def distances(self, points: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+        """With `groups`, the `points` are the references themselves."""
         references, means = self.references.astype(np.float32), []
         count = min(N_NEIGHBORS, len(references))
         for block in row_blocks(len(points), len(references)):

@@ -12,27 +12,41 @@ from pipeline.formats.versions import damaged
 from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.models.fitted import FittedMethod
 from pipeline.models.novelty import NoveltyDetector
+from pipeline.models.reference import DriftReference, TrainingItems
 from pipeline.models.scaling import Scaler
+
+_PARTS = {
+    "acceptance": AcceptanceCurve,
+    "novelty": NoveltyDetector,
+    "items": TrainingItems,
+    "drift": DriftReference,
+}
 
 
 @dataclass
 class SavedModel:
-    """Models of formats 1 and 2 have neither `acceptance` nor `novelty`."""
+    """Models of formats 1 and 2 have neither `acceptance` nor `novelty`.
+
+    Format 4 added `items` and `drift`.
+    """
 
     fitted: FittedMethod
     meta: dict[str, Any]
     acceptance: AcceptanceCurve | None
     novelty: NoveltyDetector | None
+    items: TrainingItems | None = None
+    drift: DriftReference | None = None
 
     def write(self, path: Path) -> None:
         scaler = {name: vector.tolist() for name, vector in vars(self.fitted.scaler).items()}
         meta = self.meta | {"class_names": self.fitted.class_names, "scaler": scaler}
-        parts = {"acceptance": self.acceptance, "novelty": self.novelty}
+        parts = {prefix: getattr(self, prefix) for prefix in _PARTS}
         arrays = {
             f"{prefix}.{name}": array
             for prefix, part in parts.items()
             if part
             for name, array in vars(part).items()
+            if array is not None
         }
         write_model(path, self.fitted.estimator, meta, arrays)
 
@@ -47,7 +61,7 @@ class SavedModel:
         try:
             scaler = Scaler(**{name: np.array(vector) for name, vector in meta["scaler"].items()})
             fitted = FittedMethod(scaler, estimator, meta["class_names"])
-            extras = part("acceptance.", AcceptanceCurve), part("novelty.", NoveltyDetector)
+            extras = [part(f"{prefix}.", kind) for prefix, kind in _PARTS.items()]
         except (KeyError, TypeError):
             raise damaged(path) from None
         return cls(fitted, meta, *extras)

@@ -139,6 +139,13 @@ class Labels(TableFormat):
         corrections = self.corrections and IN_WORKSPACE + self.corrections
         return list(filter(None, [self.table, *(join.table for join in self.joins), corrections]))
 
+    def recipe(self) -> dict[str, Any]:
+        """What also holds for other files of this kind. A model records it for `score`."""
+        keys = {"column", "one_hot", "bins", "rename", "unknown"}
+        return self.model_dump(
+            include={"pattern": True, "regex": True, "a": keys, "b": keys}, exclude_defaults=True
+        )
+
     def own_columns(self) -> list[str]:
         """The columns that the labels are made from, which must never become features."""
         columns = {role: [column] for role, column in self.roles().items()}

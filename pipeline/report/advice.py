@@ -18,6 +18,7 @@ MIN_ERROR_REDUCTION = 0.2
 MIN_RECALL = 0.2
 MIN_SUPPORT = 5
 TARGET_PRECISION = 0.95
+MIN_USEFUL_PRECISION = 0.8
 
 
 def failures(results: Results) -> list[str]:
@@ -26,15 +27,28 @@ def failures(results: Results) -> list[str]:
     return [*_near_majority(results, method), *_seldom_found(results, method)] if method else []
 
 
+def advised_precision(method: MethodResult) -> float | None:
+    """The target, or else the most that the saved model assures, if that is worth having."""
+    assured = method.acceptance.most_assured if method.acceptance else 0
+    return min(assured, TARGET_PRECISION) if assured >= MIN_USEFUL_PRECISION else None
+
+
 def acceptance_sentence(method: MethodResult) -> str:
-    curve = method.acceptance_curves()[2]
-    place = curve.place_of(TARGET_PRECISION)
-    if place is None:
-        return f"No threshold on its probability assures a precision of {TARGET_PRECISION:.0%}."
-    return (
-        f"At an assured precision of {TARGET_PRECISION:.0%}, it can label "
-        f"{curve.coverage[place]:.0%} of the items without a check."
-    )
+    if not (curve := method.acceptance):
+        return "It has too few training items or groups to assure any precision."
+    sentences, precision = [], advised_precision(method)
+    if precision != TARGET_PRECISION:
+        sentences.append(
+            "Its items or groups are too few, or it errs too often, to assure a precision of "
+            f"{TARGET_PRECISION:.0%}."
+        )
+        sentences.append(curve.estimate(TARGET_PRECISION))
+    if precision and (place := curve.place_of(precision)) is not None:
+        sentences.append(
+            f"At an assured precision of {precision:.0%}, it can label {curve.coverage[place]:.0%} "
+            "of the items without a check."
+        )
+    return " ".join(filter(None, sentences))
 
 
 def waiting_sentence(results: Results) -> str:
@@ -85,17 +99,30 @@ def next_steps(results: Results) -> list[tuple[str, str]]:
     name, saved, best = results.name, results.saved, results.best
     steps = []
     if saved and failures(results) and not results.is_balanced:
-        steps.append(("Give rare classes more weight", "joint: {class_weight: balanced}"))
+        steps.append(
+            (
+                "Give rare classes more weight. In params.yaml, under methods",
+                "joint: {class_weight: balanced}",
+            )
+        )
     if saved and best and best.accuracy > saved.accuracy + 0.01:
-        steps.append((f"Save {best.name}, which did better", f"train: {best.name}"))
+        steps.append(
+            (
+                f"Save {best.name}, which did better. In params.yaml, under datasets.{name}",
+                f"train: {best.name}",
+            )
+        )
     if items_of(results.block).has_files:
         steps.append(("Try stronger features", f"dsml compare {name}"))
-    return [
-        *steps,
+    steps += [
         ("Find wrong labels", f"dsml review {name}"),
         ("Label more items", f"dsml label {name} PATH"),
-        ("Accept only safe predictions", f"dsml predict {name} PATH --precision 0.95"),
     ]
+    if saved and (precision := advised_precision(saved)):
+        steps.append(
+            ("Accept only safe predictions", f"dsml predict {name} PATH --precision {precision:g}")
+        )
+    return steps
 
 
 def _near_majority(results: Results, method: MethodResult) -> Iterator[str]:

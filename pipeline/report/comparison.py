@@ -2,6 +2,7 @@
 
 from pipeline.evaluation.comparison import Candidate, winner
 from pipeline.evaluation.scores import MEASURES
+from pipeline.params.edit import to_yaml
 from pipeline.report import plots
 from pipeline.report.render import render
 from pipeline.report.tables import TextTable, interval
@@ -25,4 +26,7 @@ def comparison_table(candidates: list[Candidate], set_names: list[str]) -> TextT
 def comparison_page(name: str, summary: str, table: TextTable, candidates: list[Candidate]) -> str:
     seconds = [candidate.seconds_per_item for candidate in candidates]
     plot = plots.gain_plot(seconds, [candidate.gain for candidate in candidates])
-    return render("comparison.html", name=name, summary=summary, table=table, plot=plot)
+    blocks = [to_yaml({"features": candidate.features}) for candidate in candidates]
+    return render(
+        "comparison.html", name=name, summary=summary, table=table, plot=plot, blocks=blocks
+    )

@@ -1,29 +1,27 @@
 """The report as one HTML file that needs nothing beside it."""
 
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from pipeline.errors import UnusableFileError
 from pipeline.evaluation.confusion import confusion_matrices
 from pipeline.features.items import items_of
-from pipeline.readers.images import read_image
-from pipeline.readers.media import IMAGE_SUFFIXES
 from pipeline.report import advice, plots, tables
-from pipeline.report.render import data_url, render
+from pipeline.report.previews import inline_preview
+from pipeline.report.render import render
 from pipeline.report.results import MethodResult, Results
 
 N_MISTAKES = 12
-THUMBNAIL_SIDE = 200
 # A larger matrix is unreadable, so its largest cells are listed in its place.
 MATRIX_MAX_CLASSES = 40
 LISTED_CELLS = 20
 
 
-def to_html(everything: list[Results]) -> str:
+def to_html(everything: list[Results], run: str) -> str:
+    """`run` says which run the page describes."""
     return render(
         "report.html",
+        run=run,
         advice=advice,
         everything=everything,
         tables=tables,
@@ -71,6 +69,7 @@ def _confusions(results: Results, method: MethodResult) -> list[dict[str, Any]]:
 
 
 def _mistakes(results: Results, method: MethodResult) -> list[dict[str, Any]]:
+    swap_red_blue = results.data.features.meta["preprocessing"].get("swap_red_blue", False)
     wrong = method.predictions[(method.correct == 0).any(axis=1)]
     return [
         {
@@ -78,21 +77,7 @@ def _mistakes(results: Results, method: MethodResult) -> list[dict[str, Any]]:
             "truth": [label or "?" for label in results.truth[place]],
             "predicted": (row["a"], row["b"]),
             "confidence": row["confidence"],
-            "thumbnail": _thumbnail(results, row["id"]),
+            "preview": inline_preview(items_of(results.block).file(row["id"]), swap_red_blue),
         }
         for place, row in wrong.nlargest(N_MISTAKES, "confidence").to_dict("index").items()
     ]
-
-
-def _thumbnail(results: Results, id_: str) -> str | None:
-    if not ((file := items_of(results.block).file(id_)) and id_.lower().endswith(IMAGE_SUFFIXES)):
-        return None
-    swap = results.data.features.meta["preprocessing"].get("swap_red_blue", False)
-    try:
-        image = read_image(file, THUMBNAIL_SIDE, swap)
-    except (UnusableFileError, OSError):
-        return None
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    encoded = BytesIO()
-    image.save(encoded, "JPEG", quality=80)
-    return data_url("image/jpeg", encoded.getvalue())

@@ -1,5 +1,6 @@
-"""The report's plots, as SVG. They hold no labels, so they need no fonts for other scripts."""
+"""The report's plots, as SVG. Their text stays text, so the browser's fonts draw any script."""
 
+import warnings
 from io import BytesIO
 from typing import Any
 
@@ -19,7 +20,11 @@ def _svg(figure: Figure) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     image = BytesIO()
-    with matplotlib.rc_context({"svg.hashsalt": "dsml"}):
+    with (
+        matplotlib.rc_context({"svg.hashsalt": "dsml", "svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(image, format="svg", metadata={"Date": None})
     return image.getvalue()
 
@@ -84,14 +89,29 @@ def new_pairs_plot(entries: list[dict[str, Any]]) -> bytes:
     return _svg(figure)
 
 
-def acceptance_plot(method: MethodResult) -> bytes:
+def acceptance_plot(method: MethodResult, set_names: list[str], precision: float | None) -> bytes:
     figure = Figure(figsize=(6, 3.2), layout="constrained")
     axes = figure.subplots()
-    labels, colors = ("Set A", "Set B", "Both labels"), (*COLORS[1:3], COLORS[0])
+    labels, colors = (
+        (f"{name}, observed" for name in (*set_names, "Both labels")),
+        (*COLORS[1:3], COLORS[0]),
+    )
     for curve, label, color in zip(method.acceptance_curves(), labels, colors, strict=True):
         axes.plot(curve.coverage, curve.precision, color=color, label=label)
+    if (own := method.acceptance) and (tested := own.assured_precision > 0).any():
+        coverage, assured = own.coverage[tested], own.assured_precision[tested]
+        axes.plot(coverage, assured, "--", color=COLORS[0], label="Both labels, assured")
+        if precision and (place := own.place_of(precision)) is not None:
+            axes.plot(own.coverage[place], precision, "o", color="black", clip_on=False)
     axes.set(xlabel="Coverage: the share of items accepted", ylabel="Precision", xlim=(0, 1))
-    axes.legend(frameon=False, fontsize="small", loc="lower left")
+    for text in axes.legend(
+        axes.lines[:4],
+        [line.get_label() for line in axes.lines[:4]],
+        frameon=False,
+        fontsize="small",
+        loc="lower left",
+    ).get_texts():
+        text.set_parse_math(False)  # a set's name may have a $
     return _svg(figure)
 
 

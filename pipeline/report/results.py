@@ -25,6 +25,7 @@ class MethodResult:
     seconds: float
     correct: np.ndarray  # as in evaluation/scores.py
     scores: dict[str, dict[str, float]]
+    acceptance: AcceptanceCurve | None = None  # the saved model's own, if this is its method
 
     @property
     def kind(self) -> str:
@@ -39,7 +40,7 @@ class MethodResult:
         return self.predictions[["a", "b"]].to_numpy(object)
 
     def acceptance_curves(self) -> list[AcceptanceCurve]:
-        """For set A, set B and the pair."""
+        """What was observed on the test items, for set A, set B and the pair."""
         by_set = (np.stack(self.predictions[f"probabilities_{r}"].tolist()) for r in "ab")
         confidences = [*(p.max(axis=1) for p in by_set), self.predictions["confidence"].to_numpy()]
         outcomes = [*self.correct.T, both_right(self.correct)]

@@ -9,6 +9,8 @@ from pipeline.report.published import published
 from pipeline.report.results import Results
 
 FLOOR = "majority pair"
+# A class is marked as weak if its recall is below this share of the mean recall.
+WEAK_RECALL = 0.85
 
 
 @dataclass
@@ -17,6 +19,7 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     best_row: int | None = None
+    n_weak: int = 0  # so many of the first rows are marked as weak
 
     def without(self, *columns: str) -> "TextTable":
         kept = [place for place, name in enumerate(self.header) if name not in columns or place < 4]
@@ -64,7 +67,11 @@ def comparison(results: Results) -> TextTable:
     def gain(correct: Any) -> str:
         if reference is None or correct is reference.correct:
             return "–"
-        return interval(paired_difference(correct, reference.correct, results.folds.group[tested]))
+        return interval(
+            paired_difference(
+                correct, reference.correct, results.folds.group[tested], results.folds.fold[tested]
+            )
+        )
 
     rows = []
     for method in results.methods:
@@ -92,20 +99,27 @@ def comparison(results: Results) -> TextTable:
 
 
 def per_class(results: Results) -> list[TextTable]:
-    """A table for each set, under the saved method."""
+    """A table for each set, under the saved method, with the weakest classes first."""
     if not (method := results.saved):
         return []
     tables = []
     for name, scores in zip(results.data.set_names, results.class_scores(method), strict=True):
+        ranked = sorted(
+            scores["per_class"].items(), key=lambda c: (not c[1]["support"], c[1]["recall"])
+        )
+        limit = WEAK_RECALL * scores["balanced_accuracy"]
+        n_weak = sum(own["support"] > 0 and own["recall"] < limit for _, own in ranked)
         rows = [
             [label, f"{own['precision']:.3f}", f"{own['recall']:.3f}", f"{own['support']:,}"]
-            for label, own in scores["per_class"].items()
+            for label, own in ranked
         ]
         title = (
             f"{method.name}, by class: macro-F1 {scores['macro_f1']:.3f}, "
             f"balanced accuracy {scores['balanced_accuracy']:.3f}"
         )
-        tables.append(TextTable(title, [name, "Precision", "Recall", "Test items"], rows))
+        tables.append(
+            TextTable(title, [name, "Precision", "Recall", "Test items"], rows, n_weak=n_weak)
+        )
     return tables
 
 

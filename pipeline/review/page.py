@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.formats.answers import Answer
+from pipeline.report.previews import is_audio, write_previews
 from pipeline.report.render import render
 from pipeline.review.pool import Pool
-from pipeline.review.previews import is_audio, write_previews
 from pipeline.utils.files import json_sha256, write_text
 
 ASSETS = Path(__file__).with_name("assets")

@@ -12,13 +12,11 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.features.items import items_of
-from pipeline.features.tables import row_key
 from pipeline.formats.answers import current_answers, read_answers
 from pipeline.formats.features import FeatureSet, describe_features
 from pipeline.inference.features import model_features
 from pipeline.labels.build import label_items
 from pipeline.params.schema import Dataset
-from pipeline.utils.files import file_sha256
 from pipeline.utils.messages import muted
 
 SHOWN_COLUMNS = 12
@@ -68,15 +66,12 @@ class Pool:
         source, meta = items_of(self.dataset), describe_features(self.features)
         trusted = [block["extractor"] for block in self.dataset.feature_blocks]
         reader = model_features(self.dataset.location, meta, trusted, {}, self.dataset.root)
-        found, X, problems = reader.read([path], table)
+        found, X, problems, hashes = reader.read([path], table)
         if not (
             usable := [id_ for id_, problem in zip(found, problems, strict=True) if not problem]
         ):
             raise UserError(f"None of the files in {path} can be used; the reasons are above.")
         files = [Path(id_).absolute() if source.has_files else None for id_ in usable]
-        hashes = [
-            file_sha256(file) if file else row_key(row) for file, row in zip(files, X, strict=True)
-        ]
         known = {key: own[0] for own in source.keys(self.features).values() for key in own}
         keys = [known.get(key, key) for key in hashes]
         new = pd.DataFrame({"key": keys, "id": [source.future_id(path, id_) for id_ in usable]})

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 from pipeline.errors import UnusableFileError, UserError
 from pipeline.formats.answers import Answer
 from pipeline.readers.tables.names import clean
+from pipeline.report.previews import is_audio, preview
 from pipeline.review.page import page_content, render_page
-from pipeline.review.previews import is_audio, preview
 from pipeline.server.learner import Learner
 
 Text = Annotated[str, Field(max_length=500, pattern=r"^[^\x00-\x1f]*$")]

@@ -26,6 +26,7 @@ def _evaluate(workspace: WorkspaceFolder, name: str, method: str) -> None:
     from pipeline.evaluation.confusion import confusion_records
     from pipeline.evaluation.crossval import FoldRunner, cross_validate
     from pipeline.evaluation.summary import margins_of, metrics_of
+    from pipeline.evaluation.training import acceptance_of, held_out_predictions
     from pipeline.formats.predictions import write_predictions
     from pipeline.workspace.datasets import dataset_files, evaluation_key
 
@@ -35,8 +36,16 @@ def _evaluate(workspace: WorkspaceFolder, name: str, method: str) -> None:
         found, seconds = cross_validate(runner, params.method_settings(name, method))
     data, folds = runner.open()
     metrics, path = metrics_of(data, folds, found), paths.predictions(name, method)
+    acceptance = None
+    if method == params.dataset(name).train:  # the report must claim just what that model will
+        settings = params.method_settings(name, method)
+        held_out = held_out_predictions(runner, settings, params.evaluation, found)
+        if held_out and (curve := acceptance_of(data, folds, held_out)):
+            acceptance = {part: values.tolist() for part, values in vars(curve).items()}
     key = evaluation_key(workspace, name, method)
-    write_predictions(path, found, margins_of(found), seconds=seconds, key=key)
+    write_predictions(
+        path, found, margins_of(found), seconds=seconds, key=key, acceptance=acceptance
+    )
     confusions = confusion_records(data, data.truth[found.rows], found.labels)
     write_json(paths.confusion(name, method), confusions)
     write_json(paths.metrics(name, method), metrics)

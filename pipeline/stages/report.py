@@ -2,11 +2,16 @@
 
 import csv
 from collections import Counter
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
 
 from dsml.metrics import correctness
 from pipeline.evaluation.scores import accuracies
 from pipeline.formats.folds import Folds
 from pipeline.formats.versions import read_document, read_frame, require
+from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.report.advice import failures, waiting_sentence
 from pipeline.report.markup import to_latex, to_markdown
 from pipeline.report.page import to_html
@@ -21,7 +26,7 @@ from pipeline.workspace.folder import WorkspaceFolder
 def run(workspace: WorkspaceFolder) -> None:
     reports = workspace.paths.reports
     everything = [load_results(workspace, name) for name in workspace.params.datasets]
-    write_text(reports / "index.html", to_html(everything))
+    write_text(reports / "index.html", to_html(everything, _describe_run(workspace)))
     write_text(reports / "tables.md", to_markdown(everything))
     write_text(reports / "tables.tex", to_latex(everything))
     for results in everything:
@@ -35,6 +40,14 @@ def run(workspace: WorkspaceFolder) -> None:
     say(f"The report is {reports / 'index.html'}.")
 
 
+def _describe_run(workspace: WorkspaceFolder) -> str:
+    settings = workspace.params.evaluation
+    return (
+        f"The run of {datetime.now(UTC):%Y-%m-%d, %H:%M} UTC in {workspace.root.resolve().name}, "
+        f"with dsml {version('dsml-pipeline')} and seed {settings.seed}."
+    )
+
+
 def load_results(workspace: WorkspaceFolder, name: str) -> Results:
     params, paths = workspace.params, workspace.paths
     data, folds = load_dataset(name, paths.root), Folds.read(paths.folds(name))
@@ -44,8 +57,10 @@ def load_results(workspace: WorkspaceFolder, name: str) -> Results:
         correct = correctness(data.truth[folds.tested], predictions[["a", "b"]].to_numpy(object))
         scores = accuracies(correct, folds.fold[folds.tested])
         settings = params.method_settings(name, method)
+        stored = meta.get("acceptance") or {}
+        curve = AcceptanceCurve(**{k: np.array(v) for k, v in stored.items()}) if stored else None
         methods.append(
-            MethodResult(method, settings, predictions, meta["seconds"], correct, scores)
+            MethodResult(method, settings, predictions, meta["seconds"], correct, scores, curve)
         )
     audit = read_document("results", paths.audit(name))
     with require(paths.left_out(name)).open(encoding="utf-8", newline="") as file:

@@ -17,6 +17,7 @@ def run(workspace: WorkspaceFolder, name: str) -> None:
     evaluated = _current_predictions(workspace, name, method)
     with at_key(f"datasets.{name}.train"):
         model, out_of_fold = train_model(runner, settings, params.evaluation, evaluated)
+    model.meta["labels"] = params.dataset(name).labels.recipe()
     write_predictions(workspace.paths.out_of_fold(name), out_of_fold, {})
     model.write(path := workspace.paths.model(name))
     if model.fitted.estimator is None:

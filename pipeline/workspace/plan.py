@@ -42,11 +42,19 @@ class Plan:
             )
             for method in params.methods:
                 if method in params.evaluated_methods(name):
-                    self._fitting("evaluate", f"{name}/{method}", name, method)
+                    saved = {"folds": params.evaluation.folds} if method == dataset.train else {}
+                    self._fitting("evaluate", f"{name}/{method}", name, method, **saved)
                 else:
                     write_json(self.folder / f"evaluate/{name}/{method}.json", {})
             # With a fixed split, training makes its own folds, which are not in folds.parquet.
-            self._fitting("train", name, name, dataset.train, folds=params.evaluation.folds)
+            self._fitting(
+                "train",
+                name,
+                name,
+                dataset.train,
+                folds=params.evaluation.folds,
+                labels=dataset.labels.recipe(),
+            )
         for name, study in params.studies.items():
             others = params.evaluated_methods(name) if study.new_pairs else []
             self._fitting("study", name, name, study.method, *others, **study.model_dump())

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.errors import UserError, suggestion
+from pipeline.errors import UserError, examples, suggestion
 from pipeline.features.extra_columns import split_settings
 from pipeline.features.items import items_of
 from pipeline.models.registry import make_estimator
@@ -56,11 +56,28 @@ def _validate_dataset(paths: Layout, params: Params, name: str, dataset: Dataset
             f"params.yaml: datasets.{name}.prompt: only the joint model uses a prompt. Set "
             "`train: joint`, or remove `prompt`."
         )
+    if dataset.labels.weight:
+        _warn_about_unweighted_methods(paths, params, name)
     for method in {*dataset.methods, dataset.train}:
         with at_key(
             f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")
         ):
             make_estimator(params.method_settings(name, method), 0, paths.root)
+
+
+def _warn_about_unweighted_methods(paths: Layout, params: Params, name: str) -> None:
+    from sklearn.utils.validation import has_fit_parameter
+
+    methods = dict.fromkeys([params.dataset(name).train, *params.evaluated_methods(name)])
+    estimators = {
+        m: make_estimator(params.method_settings(name, m), 0, paths.root) for m in methods
+    }
+    if unweighted := [m for m in methods if not has_fit_parameter(estimators[m], "sample_weight")]:
+        warn(
+            f"{name}: {examples(unweighted, 10)} cannot use `weight`, so there every item "
+            "counts the "
+            f"same. To leave such methods out, write `only: [joint]` under datasets.{name}."
+        )
 
 
 def warn_about_outdated_stages(root: Path) -> None:

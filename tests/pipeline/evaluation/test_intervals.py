@@ -1,5 +1,6 @@
 """Seeded simulations of what the intervals promise."""
 
+from benchmarks import promises
 import numpy as np
 import pytest
 
@@ -18,3 +19,12 @@ def test_the_interval_of_a_score_covers_it(accuracy, n_groups, size, likeness):
         found = share_interval(1.0 * (rng.random(len(groups)) < chances[groups]), groups)
         covered.append(found["low"] <= accuracy <= found["high"])
     assert np.mean(covered) >= 0.93
+
+
+def test_an_assured_precision_holds_with_groups_and_copies(monkeypatch):
+    monkeypatch.setattr(promises, "N_RUNS", 100)
+    assert all(float(missed[:-1]) <= 7 for _, missed, _ in promises.precision_rows())
+
+
+def test_the_interval_of_a_gain_covers_it_when_few_items_differ():
+    assert all(float(covered[:-1]) >= 93 for *_, covered in promises.gain_rows())

@@ -22,6 +22,7 @@ from tests.support import (
     prepare,
     run_stages,
     table_block,
+    tone,
     write_clips,
     write_feature_table,
     write_params,
@@ -45,7 +46,7 @@ def model(tmp_path_factory):
 def test_accepted_items_reach_the_precision(model):
     frame = model.predict_features(NEW_X, precision=0.8)
     right = (frame[["a", "b"]].astype(int) == NEW_Y).all(axis=1)
-    assert list(frame)[-2:] == ["accepted", "unfamiliar"]
+    assert list(frame)[-3:] == ["accepted", "unfamiliar", "new_pair"]
     assert right.mean() < 0.75 and right[frame["accepted"]].mean() >= 0.8
     assert frame["accepted"].mean() > 0.2
 
@@ -150,6 +151,45 @@ def test_a_model_with_several_views_predicts_from_raw_files(here, capsys):
     assert frame["b"][1:].tolist() == list("pq" * 12)[1:]
     with pytest.raises(UserError, match="also needs the columns 'price'"):
         dsml("predict", "voices", clips[1])
+    with Path("clips/t.csv").open("a") as table:
+        table.write("unrelated.wav,low,p,\n")
+    (explained,) = model.explain(clips[1], table="clips/t.csv")
+    assert explained.sets[0].regions.shape == (4, 6) and explained.sets[1].columns["price"] > 0
     capsys.readouterr()
     dsml("predict", "voices", clips[1], "--table", "clips/t.csv", "--top-k", 2, "--given", "a=low")
     assert f"{clips[1].name},low," in capsys.readouterr().out
+
+
+def test_given_lists_no_pair_that_contradicts_it(model):
+    frame = model.predict_features(NEW_X[:9], given={"a": "2"}, top_k=4)
+    assert set(frame["a_2"]) == {"2"} and (frame["b"] != frame["b_2"]).all()
+    assert "a_3" not in frame or frame["a_3"].isna().all()
+
+
+def test_a_frames_index_is_kept(model):
+    rows = pd.DataFrame(NEW_X[:3], index=[7, 2, 5]).add_prefix("f")
+    rows["label"] = model.predict_features(rows)["a"]
+    assert rows["label"].tolist() == model.predict_features(NEW_X[:3])["a"].tolist()
+
+
+@pytest.mark.parametrize("wrong", [{"top_k": 2.5}, {"precision": "0.9"}, {"given": "a=1"}])
+def test_an_argument_of_the_wrong_type_is_named(model, wrong):
+    with pytest.raises(UserError, match=next(iter(wrong))):
+        model.predict_features(NEW_X[:3], **wrong)
+
+
+def test_a_table_is_refused_where_it_would_have_no_effect(model):
+    with pytest.raises(UserError, match="takes no extra columns"):
+        model.predict(RELEASE / "inputs/rows.csv", table="extra.csv")
+
+
+def test_float_samples_on_the_scale_of_integers_are_refused(here):
+    with pytest.raises(UserError, match="divide them by 32,768"):
+        load_model(RELEASE / "models/logmel.dsml").predict((tone() * 32768, 8000))
+
+
+def test_an_error_advises_an_option_that_predict_has(model, here):
+    Path("gap.csv").write_text("f0,f1,f2,f3,f4\n1,2,3,4,5\n1,2,three,4,5\n")
+    with pytest.raises(UserError, match="Correct it") as caught:
+        model.predict("gap.csv")
+    assert "--" not in str(caught.value) and "exclude" not in str(caught.value)

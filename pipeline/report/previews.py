@@ -11,6 +11,7 @@ from pipeline.errors import UnusableFileError
 from pipeline.readers.audio import read_audio
 from pipeline.readers.images import read_image
 from pipeline.readers.media import AUDIO_SUFFIXES
+from pipeline.report.render import data_url
 from pipeline.utils.files import atomic_file, file_sha256
 from pipeline.utils.messages import progress
 
@@ -19,6 +20,7 @@ MAX_PREVIEW_FILES = 2000
 SENT_SIDE = 640
 AUDIO_SECONDS = 30
 AUDIO_RATE = 22_050
+INLINE_SIDE, INLINE_SECONDS = 200, 5
 
 
 def is_audio(file: Path) -> bool:
@@ -29,9 +31,24 @@ def preview(file: Path, key: str, side: int, swap_red_blue: bool) -> bytes:
     """A JPEG or a FLAC of the item `key`. Raises UnusableFileError if the file is another now."""
     if not file.is_file() or file_sha256(file) != key:
         raise UnusableFileError("the file has changed or is gone")
+    return _encoded(file, side, AUDIO_SECONDS, swap_red_blue)
+
+
+def inline_preview(file: Path | None, swap_red_blue: bool, side: int = INLINE_SIDE) -> str | None:
+    """A small preview as a data URL, for a page of one file. None if there is none."""
+    if not (file and file.is_file()):
+        return None
+    try:
+        content = _encoded(file, side, INLINE_SECONDS, swap_red_blue)
+    except UnusableFileError:
+        return None
+    return data_url("audio/flac" if is_audio(file) else "image/jpeg", content)
+
+
+def _encoded(file: Path, side: int, seconds: float, swap_red_blue: bool) -> bytes:
     encoded = BytesIO()
     if is_audio(file):
-        clip = read_audio(file, AUDIO_SECONDS, AUDIO_RATE)
+        clip = read_audio(file, seconds, AUDIO_RATE)
         soundfile.write(encoded, clip.samples.clip(-1, 1), clip.rate, "PCM_16", format="FLAC")
     else:
         image = read_image(file, side // 2, swap_red_blue)

@@ -1,0 +1,184 @@
+"""The reasons for a prediction: the training items behind it, and the parts that it rests on."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dsml.joint.kernel import KernelScorer
+from dsml.labels import codes_of
+from pipeline.errors import UnusableFileError, UserError
+from pipeline.inference.features import FromFiles
+from pipeline.inference.inputs import as_files, as_list
+from pipeline.inference.occlusion import Occluder
+from pipeline.utils.messages import muted, warn
+
+if TYPE_CHECKING:
+    from pipeline.inference.prediction import Model
+
+MAX_EXPLAINED = 20
+N_SUPPORTERS = 4
+
+
+@dataclass
+class SetExplanation:
+    name: str
+    label: str
+    runner_up: str | None
+    probabilities: dict[str, float]  # likeliest first
+    # For the label and the runner-up: training items' ids, each with what it adds to the logit.
+    support: dict[str, list[tuple[str, float]]]
+    # How far the label's log-odds fall when a region (a grid) or a column (by name) is hidden.
+    regions: np.ndarray | None
+    columns: dict[str, float]
+
+
+@dataclass
+class Explanation:
+    id: str
+    sets: list[SetExplanation]
+    occluder: Occluder | None  # the picture or clip that the regions refer to
+
+
+def explain_inputs(model: "Model", paths: Any, table: Any) -> list[Explanation]:
+    features = model._features
+    if not model._items:
+        warn(
+            f"{model.path} is from an earlier release, so it cannot name its training items. "
+            "Train it again, by `dvc repro`."
+        )
+    if not isinstance(features, FromFiles):
+        ids, X = model.features(paths, table=table)
+        _check_count(len(ids))
+        return [_explain(model, id_, row, None) for id_, row in zip(ids, X, strict=True)]
+    suffixes, found = features.extractor().suffixes, []
+    with TemporaryDirectory() as scratch:
+        files = as_files(as_list(paths, ".wav" in suffixes), suffixes, Path(scratch))
+        _check_count(len(files))
+        for id_, file in files:
+            if len(X := model.features(file, table=table)[1]):
+                found.append(_explain(model, id_, X[0], _occluder(file, suffixes)))
+    return found
+
+
+def set_probabilities(model: "Model", X: np.ndarray) -> list[np.ndarray]:
+    grid = np.concatenate([grid for _, grid, _ in model.fitted.predict(X)])
+    return [grid.sum(axis=2), grid.sum(axis=1)]
+
+
+def with_hidden_regions(
+    model: "Model", row: np.ndarray, occluder: Occluder, hidden: list[Any]
+) -> np.ndarray:
+    """The item's features for each list of hidden regions. A table's columns stay as in `row`."""
+    assert isinstance(model._features, FromFiles)
+    X = np.tile(row, (len(hidden), 1))
+    for number, (columns, is_table) in enumerate(_column_ranges(model)):
+        if not is_table:
+            X[:, columns] = occluder.features(model._features.extractor(number), hidden)
+    return X
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_EXPLAINED:
+        raise UserError(f"These are {count:,} items. Give at most {MAX_EXPLAINED} to explain.")
+
+
+def _occluder(file: Path, suffixes: tuple[str, ...]) -> Occluder | None:
+    for is_audio in (False, True):
+        if (".wav" if is_audio else ".png") in suffixes:
+            with suppress(UnusableFileError):
+                return Occluder(file, is_audio)
+    return None
+
+
+def _explain(model: "Model", id_: str, row: np.ndarray, occluder: Occluder | None) -> Explanation:
+    with muted():
+        labels = model.predict_features(row[None]).loc[0, ["a", "b"]].tolist()
+    by_set, by_region = set_probabilities(model, row[None]), None
+    if occluder:
+        hidden = [[], *([region] for region in range(int(np.prod(occluder.shape))))]
+        try:
+            by_region = set_probabilities(model, with_hidden_regions(model, row, occluder, hidden))
+        except UnusableFileError as error:
+            warn(f"{id_}: its regions cannot be tried: {error}")
+    columns = [
+        c for own, is_table in _column_ranges(model) if is_table for c in range(own.start, own.stop)
+    ]
+    # A column is hidden by giving it the training rows' mean.
+    X = np.tile(row, (len(columns) + 1, 1))
+    X[np.arange(1, len(X)), columns] = (
+        model._novelty.mean if model._novelty else model.fitted.scaler.offset
+    )[columns]
+    by_column, sets = set_probabilities(model, X), []
+    for index, (label, classes) in enumerate(zip(labels, model.class_names, strict=True)):
+        code, order = classes.index(label), np.argsort(-by_set[index][0], kind="stable")
+        runner_up = next((classes[other] for other in order if other != code), None)
+        falls = zip(columns, _falls(by_column[index], code).tolist(), strict=True)
+        sets.append(
+            SetExplanation(
+                model.set_names[index],
+                label,
+                runner_up,
+                {classes[other]: float(by_set[index][0, other]) for other in order},
+                {
+                    name: _supporters(model, row, index, name, labels)
+                    for name in filter(None, (label, runner_up))
+                },
+                _falls(by_region[index], code).reshape(occluder.shape)
+                if occluder and by_region
+                else None,
+                {model.meta["columns"][c]: fall for c, fall in sorted(falls, key=lambda f: -f[1])},
+            )
+        )
+    return Explanation(id_, sets, occluder)
+
+
+def _falls(probabilities: np.ndarray, code: int) -> np.ndarray:
+    """How far a class's log-odds lie below those of the first row, in each further row."""
+    others = np.delete(probabilities, code, axis=1).sum(axis=1)
+    odds = np.log(probabilities[:, code] + 1e-12) - np.log(others + 1e-12)
+    return odds[0] - odds[1:]
+
+
+def _column_ranges(model: "Model") -> list[tuple[slice, bool]]:
+    """For each `features` block, its columns and whether they come from a table."""
+    ranges, start = [], 0
+    for block in model._features.blocks:
+        stop = start + len(block.get("columns") or model.meta["columns"])
+        ranges.append((slice(start, stop), block["settings"]["extractor"] == "table"))
+        start = stop
+    return ranges
+
+
+def _supporters(
+    model: "Model", row: np.ndarray, index: int, label: str, predicted: list[str]
+) -> list[tuple[str, float]]:
+    """The training items of `label` that add most to its logit, through its set and its pair."""
+    joint, items = model.fitted.estimator, model._items
+    if not (
+        items
+        and label in getattr(joint, "classes_", [[], []])[index]
+        and hasattr(joint, "scorers_")
+    ):
+        return []
+    pair = [label if place == index else other for place, other in enumerate(predicted)]
+    codes = [
+        int(codes_of(known, [name])[0]) for known, name in zip(joint.classes_, pair, strict=True)
+    ]
+    seen, total = np.argwhere(joint.pair_counts_).tolist(), np.zeros(len(items.ids))
+    for scorer, weights in zip(joint.scorers_, joint.weights_[:-1].reshape(-1, 3), strict=True):
+        if isinstance(scorer, KernelScorer):
+            clipped = joint.limits_.transform(model.fitted.scaler.transform(row[None]))[0]
+            for task, code in [(index, codes[index])] + (
+                [(2, seen.index(codes))] if codes in seen else []
+            ):
+                total += weights[task] * scorer.evidence(scorer.contributions(clipped, task, code))
+    total[items.codes[:, index] != model.class_names[index].index(label)] = 0
+    return [
+        (str(items.ids[i]), float(total[i]))
+        for i in np.argsort(-total)[:N_SUPPORTERS]
+        if total[i] > 0
+    ]
