@@ -28,6 +28,7 @@ NAMES = (
     "promises",
     "drift",
     "explain",
+    "shipping",
     "review",
     "labelling",
     "finetune",

@@ -30,7 +30,10 @@ def alarms(data: Data, fold: int, left_out: int | None) -> list[float]:
     fitted = FittedMethod(scaler, data.fit_joint(train, data.y), classes)
 
     def drifted(n_new: int) -> bool:
-        rows = [*rng.permutation(test)[: BATCH - n_new], *rng.permutation(np.flatnonzero(is_new))[:n_new]]
+        rows = [
+            *rng.permutation(test)[: BATCH - n_new],
+            *rng.permutation(np.flatnonzero(is_new))[:n_new],
+        ]
         return check_drift(fitted, novelty, reference, data.X[rows], rows, 0)["drifted"]
 
     counts = [0] if left_out is None else [0, N_NEW]

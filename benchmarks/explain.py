@@ -12,14 +12,23 @@ N_ITEMS, N_HIDDEN, N_RANDOM = 8, 6, 3
 
 def row(name: str) -> list[str]:
     paper, rng, found = Workspace(PAPER), np.random.default_rng(0), []
-    model, folder = load_model(from_paper(f"data/models/{name}.dsml")), paper.params.dataset(name).location
+    model, folder = (
+        load_model(from_paper(f"data/models/{name}.dsml")),
+        paper.params.dataset(name).location,
+    )
     for id_ in rng.permutation(paper.dataset(name).ids)[:N_ITEMS]:
         (explained,), features = model.explain(folder / id_), model.features(folder / id_)[1][0]
         for index, own in enumerate(explained.sets):
             top = np.argsort(-own.regions, axis=None)
-            hidden = [[], top[:N_HIDDEN], *(rng.permutation(top)[:N_HIDDEN] for _ in range(N_RANDOM))]
+            hidden = [
+                [],
+                top[:N_HIDDEN],
+                *(rng.permutation(top)[:N_HIDDEN] for _ in range(N_RANDOM)),
+            ]
             X = with_hidden_regions(model, features, explained.occluder, hidden)
-            chances = set_probabilities(model, X)[index][:, model.class_names[index].index(own.label)]
+            chances = set_probabilities(model, X)[index][
+                :, model.class_names[index].index(own.label)
+            ]
             found.append([chances[0], chances[1], chances[2:].mean()])
     return [f"`{name}`", *(f"{mean:.3f}" for mean in np.mean(found, axis=0))]
 

@@ -46,11 +46,19 @@ def precision_rows() -> Iterator[list[str]]:
 
 def gain_rows() -> Iterator[list[str]]:
     rng = np.random.default_rng(0)
-    for n_groups, size, wins, losses in [(300, 1, 0.01, 0), (300, 1, 0.02, 0.01), (10, 54, 0.1, 0.05)]:
+    for n_groups, size, wins, losses in [
+        (300, 1, 0.01, 0),
+        (300, 1, 0.02, 0.01),
+        (10, 54, 0.1, 0.05),
+    ]:
         groups, covered = np.repeat(np.arange(n_groups), size), []
         for _ in range(5 * N_RUNS):
-            luck = ndtr(0.3 * rng.normal(size=n_groups)[groups] + 0.91**0.5 * rng.normal(size=len(groups)))
-            new, old = (np.column_stack([right, right]) * 1.0 for right in (luck < 1 - losses, luck > wins))
+            luck = ndtr(
+                0.3 * rng.normal(size=n_groups)[groups] + 0.91**0.5 * rng.normal(size=len(groups))
+            )
+            new, old = (
+                np.column_stack([right, right]) * 1.0 for right in (luck < 1 - losses, luck > wins)
+            )
             found = paired_difference(new, old, groups)
             covered.append(found["low"] <= wins - losses <= found["high"])
         yield [f"{n_groups} × {size}", f"{wins + losses:.0%}", f"{np.mean(covered):.1%}"]

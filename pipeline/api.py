@@ -191,7 +191,12 @@ class Workspace(WorkspaceFolder):
         return load_out_of_fold(name, self.root)
 
     def model(
-        self, name: str, *, trust: Collection[str] = (), options: dict[str, Any] | None = None
+        self,
+        name: str,
+        *,
+        trust: Collection[str] = (),
+        options: dict[str, Any] | None = None,
+        cache: bool = True,
     ) -> "Model":
         """Open a data set's saved model.
 
@@ -203,6 +208,8 @@ class Workspace(WorkspaceFolder):
             As for `load_model`. The code that params.yaml names is trusted already.
         options : dict, default=None
             As for `load_model`.
+        cache : bool, default=True
+            As for `load_model`.
 
         Returns
         -------
@@ -211,7 +218,7 @@ class Workspace(WorkspaceFolder):
         """
         from pipeline.commands.predict import open_model
 
-        return open_model(self, name, trust, options or {})
+        return open_model(self, name, trust, options or {}, cache)
 
     def review(self, name: str, *, out: AnyPath | None = None) -> "pd.DataFrame":
         """List the items, most doubtful first, and write the page of `dsml review`.

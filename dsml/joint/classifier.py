@@ -372,16 +372,14 @@ class JointClassifier(DualLabelClassifier):
     def _logits(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """Yield logits of shape rows × A × B, block by block so that memory stays small."""
         seen, unseen = np.flatnonzero(self.pair_counts_), self.pair_counts_ == 0
-        prior_weights = np.array([self.weights_[-1], self.unseen_penalty_])
-        prior = pair_logits(frequency_terms(self.pair_counts_), prior_weights) + self.pair_offsets_
-        prior[~self.allowed_pairs_] = -np.inf
+        prior, new_pairs = self._prior(), self.new_pair_model_
         for block in row_blocks(len(X), max(4 * prior.size, X.shape[1])):
             rows = X[block] if self.limits_ is None else self.limits_.transform(X[block])
             logits = np.tile(prior, (len(rows), 1, 1))
             given = self.prototype_scorer_.terms(X[block]) if self.prototype_scorer_ else []
             if given:
                 logits += pair_logits(given, self.prototype_weights_)
-            kernel_scores, new_pairs = [], self.new_pair_model_
+            kernel_scores: list[np.ndarray] = []
             for scorer, weights in zip(
                 self.scorers_, self.weights_[:-1].reshape(-1, 3), strict=True
             ):
@@ -398,6 +396,12 @@ class JointClassifier(DualLabelClassifier):
                     logits, given, self.allowed_pairs_
                 )
             yield logits
+
+    def _prior(self) -> np.ndarray:
+        """Return the part of the logits, A × B, that is the same for all rows."""
+        weights = np.array([self.weights_[-1], self.unseen_penalty_])
+        prior = pair_logits(frequency_terms(self.pair_counts_), weights) + self.pair_offsets_
+        return np.where(self.allowed_pairs_, prior, -np.inf)
 
     def _forbidden(self) -> Any:
         return () if self.forbidden_pairs is None else self.forbidden_pairs

@@ -19,7 +19,8 @@ def separate_confounded(
     """
     groups = merge_groupings(copies, groups)
     confounded = in_one_group(codes, groups) & ~in_one_group(codes, copies)
-    names, offsets = [], [np.zeros(len(known)) for known in classes]
+    names: list[str] = []
+    offsets = [np.zeros(len(known)) for known in classes]
     for known, column, marked, offset in zip(classes, codes.T, confounded.T, offsets, strict=True):
         found = np.unique(column[marked])
         names += map(repr, known[found].tolist())

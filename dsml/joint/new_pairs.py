@@ -88,10 +88,13 @@ class NewPairModel:
         terms = self._terms(self.counts[None], scores, self.means.scores(embedded), unseen.sum())
         own = combiner.pair_logits(given + terms, self.weights)
         shift = logsumexp(own[:, seen], axis=1) - logsumexp(logits[:, seen], axis=1)
+        return np.where(unseen, own + self.log_odds(share), logits + shift[:, None, None])
+
+    def log_odds(self, share: float) -> float:
+        """What is added to the logits of the unseen pairs."""
         # On weak features the calibrated odds trade many right answers for hardly more new ones.
         # So they are lowered until held-out rows of seen pairs lose at most `share` squared.
-        odds = min(logit(share), self.margins[int(share**2 * len(self.margins))])
-        return np.where(unseen, own + odds, logits + shift[:, None, None])
+        return min(logit(share), self.margins[int(share**2 * len(self.margins))])
 
     def _fit_weights(
         self,
@@ -122,7 +125,8 @@ class NewPairModel:
         self, counts: np.ndarray, scores: list[np.ndarray], additive: np.ndarray, n_unseen: Any
     ) -> list[np.ndarray]:
         """The scores of A and B get one weight at seen pairs and another at unseen ones."""
-        seen, unseen, terms = counts > 0, counts == 0, []
+        seen, unseen = counts > 0, counts == 0
+        terms: list[np.ndarray] = []
         for a, b, by_pair in zip(scores[::3], scores[1::3], scores[2::3], strict=True):
             pairs = np.zeros((len(a), self.counts.size))
             pairs[:, np.flatnonzero(self.counts)] = by_pair[:, : np.count_nonzero(self.counts)]
@@ -191,7 +195,7 @@ def _score_fold(
         gone, kept = np.flatnonzero(pairs[train] == removed), train[pairs[train] != removed]
         counts = count_pairs(codes[kept], sizes)
         # A row whose class is missing from training too says nothing about new pairs.
-        findable = counts.any(axis=1)[codes[test, 0]] & counts.any(axis=0)[codes[test, 1]]
+        findable = counts[codes[test, 0]].any(axis=1) & counts.T[codes[test, 1]].any(axis=1)
         own = np.flatnonzero(findable if removed is None else findable & (pairs[test] == removed))
         if len(own) and (removed is None or len(gone)):
             # Removing rows from a kernel ridge model needs only their block of the inverse.

@@ -42,7 +42,7 @@ def solve_ridge(
     inverse = factor.inverse_corner(first).T
     residuals = dual[first:].astype(np.float64)
     alone, larger = split_groups(sizes)
-    residuals[alone] /= np.einsum("ij,ij->i", inverse, inverse)[alone, None]
+    residuals[alone] /= np.asarray(np.einsum("ij,ij->i", inverse, inverse), float)[alone, None]
     for group in larger:
         block = inverse[group, group.start :].astype(np.float64)
         residuals[group] = np.linalg.solve(block @ block.T, residuals[group])

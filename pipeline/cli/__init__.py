@@ -18,6 +18,7 @@ from pipeline.cli import (
     drift,
     explain,
     export,
+    export_model,
     extract,
     import_labels,
     init,
@@ -26,6 +27,7 @@ from pipeline.cli import (
     predict,
     review,
     score,
+    serve,
     stage,
 )
 from pipeline.cli.console import printable, printing
@@ -48,6 +50,8 @@ app.command()(predict.predict)
 app.command()(score.score)
 app.command()(drift.drift)
 app.command()(explain.explain)
+app.command("export-model")(export_model.export_model)
+app.command()(serve.serve)
 app.command()(label.label)
 app.command()(review.review)
 app.command("next")(next_command.next_items)

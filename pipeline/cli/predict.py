@@ -12,7 +12,7 @@ from pipeline.cli.flags import (
     Options,
     Trust,
     current_workspace,
-    named_model,
+    named_predictor,
 )
 from pipeline.errors import UserError
 from pipeline.utils.messages import say
@@ -41,7 +41,7 @@ def predict(
     if len(given or ()) > 1:
         raise UserError("--given is repeated. Give one label of one set.")
     known = dict(split_assignment("--given", text) for text in given or ())
-    model = named_model(name, trust, options)
+    model = named_predictor(name, trust, options)
     if out:
         check_output(current_workspace(), out, output.SUFFIXES, [*paths, *filter(None, [table])])
     frame = model.predict(paths, precision=precision, top_k=top_k, given=known, table=table)

@@ -1,16 +1,13 @@
 """`dsml label`: extract a data set's features, and serve its labelling page until interrupted."""
 
 import secrets
-import socket
 import threading
 import webbrowser
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import uvicorn
 from threadpoolctl import threadpool_limits
 
 from pipeline.errors import UserError
@@ -21,6 +18,7 @@ from pipeline.params.load import at_key
 from pipeline.review.pool import Pool
 from pipeline.server.labelling import labelling_app
 from pipeline.server.learner import Learner
+from pipeline.server.listening import listen, run_until_interrupted
 from pipeline.server.store import LiveStore
 from pipeline.utils.messages import say, show
 from pipeline.workspace.folder import WorkspaceFolder
@@ -48,7 +46,7 @@ def serve_labelling(
         settings if settings["method"] == "joint" else {"method": "joint"}
     )
     # The features are a copy, since `dvc repro` may replace the workspace's while this runs.
-    with _listen(port) as listener, TemporaryDirectory() as scratch:
+    with listen("127.0.0.1", port) as listener, TemporaryDirectory() as scratch:
         with at_key(f"datasets.{name}"):
             check_prompt_is_read(dataset)
             extract_views(dataset, dataset.feature_blocks, Path(scratch, "features"))
@@ -67,21 +65,7 @@ def serve_labelling(
             say(f"Answers are saved to {dataset.answers}. Stop with Ctrl+C, then run `dvc repro`.")
             if browser:
                 threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", log_config=None))
-            # In a thread of its own, it also runs where a notebook has an event loop going.
-            with ThreadPoolExecutor(1) as thread:
-                try:
-                    thread.submit(server.run, [listener]).result()
-                finally:
-                    server.should_exit = True
-                    learner.stop()
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except (OSError, OverflowError) as error:
-        raise UserError(f"Cannot listen on port {port} ({error}). Choose another --port.") from None
-    # Otherwise each reply's body would wait 40 ms for its header to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+            try:
+                run_until_interrupted(app, listener)
+            finally:
+                learner.stop()

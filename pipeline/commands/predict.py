@@ -2,31 +2,39 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from pipeline.features.extractors.registry import is_import_path
 from pipeline.formats.spreadsheet import needs_bom, write_csv
-from pipeline.inference.prediction import Model
-from pipeline.models.registry import import_paths
 from pipeline.utils.files import atomic_file
 from pipeline.utils.messages import show
 from pipeline.workspace.folder import WorkspaceFolder
+
+if TYPE_CHECKING:
+    from pipeline.inference.prediction import Model
 
 SUFFIXES = (".csv", ".parquet", ".jsonl")
 
 
 def open_model(
-    workspace: WorkspaceFolder, name: str, trust: Collection[str], options: dict[str, Any]
-) -> Model:
+    workspace: WorkspaceFolder,
+    name: str,
+    trust: Collection[str],
+    options: dict[str, Any],
+    cache: bool = True,
+) -> "Model":
     """The code that params.yaml names is trusted, since `dvc repro` runs it anyway."""
+    from pipeline.inference.prediction import Model
+    from pipeline.models.registry import import_paths
+
     params = workspace.params
     dataset = params.dataset(name)
     extractors = (block["extractor"] for block in dataset.feature_blocks)
     code = [extractor for extractor in extractors if is_import_path(extractor, workspace.root)]
     code += import_paths(params.method_settings(name, dataset.train))
-    return Model(workspace.paths.model(name), [*trust, *code], options, workspace.root)
+    return Model(workspace.paths.model(name), [*trust, *code], options, workspace.root, cache)
 
 
 def as_cells(frame: pd.DataFrame) -> Any:

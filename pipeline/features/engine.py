@@ -101,6 +101,26 @@ def features_of(extractor: Extractor, files: dict[str, Path]) -> tuple[np.ndarra
         return np.array(list(result.rows())), result.skipped
 
 
+def uncached_features_of(
+    extractor: Extractor, files: dict[str, Path]
+) -> tuple[np.ndarray, dict[str, str]]:
+    """As `features_of`, in this thread, and leaving nothing on disk."""
+    rows, skipped = [], {}
+    try:
+        for id_, path in files.items():
+            try:
+                (outcome,) = compute_files(extractor, [(file_sha256(path), path)])
+            except OSError as error:
+                outcome = f"cannot be opened: {error.strerror}"
+            if isinstance(outcome, Entry):
+                rows.append(outcome.row)
+            else:
+                skipped[id_] = outcome or "it changed while it was read"
+    finally:
+        extractor.finish()
+    return np.array(rows), skipped
+
+
 def _take_cached(
     result: Extraction, cache: FeatureCache, files: Mapping[str, Path]
 ) -> dict[str, Path]:

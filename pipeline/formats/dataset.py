@@ -109,7 +109,11 @@ class LabelledData:
             return None
         vectors = self._prototypes.vectors
         return dict(
-            zip(product(*self.class_names), vectors.reshape(-1, vectors.shape[2]), strict=True)
+            zip(
+                product(self.class_names[0], self.class_names[1]),
+                vectors.reshape(-1, vectors.shape[2]),
+                strict=True,
+            )
         )
 
     @property

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Raising one needs a migration in its reader, and a test on a file of the older version.
-VERSIONS = {"features": 1, "table": 1, "results": 1, "model": 4}
+VERSIONS = {"features": 1, "table": 1, "results": 1, "model": 4, "onnx": 1}
 
 
 def stamped(kind: str, meta: dict[str, Any]) -> dict[str, Any]:

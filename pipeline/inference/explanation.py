@@ -75,7 +75,7 @@ def with_hidden_regions(
     """The item's features for each list of hidden regions. A table's columns stay as in `row`."""
     assert isinstance(model._features, FromFiles)
     X = np.tile(row, (len(hidden), 1))
-    for number, (columns, is_table) in enumerate(_column_ranges(model)):
+    for number, (columns, is_table) in enumerate(model._features.column_ranges()):
         if not is_table:
             X[:, columns] = occluder.features(model._features.extractor(number), hidden)
     return X
@@ -105,7 +105,10 @@ def _explain(model: "Model", id_: str, row: np.ndarray, occluder: Occluder | Non
         except UnusableFileError as error:
             warn(f"{id_}: its regions cannot be tried: {error}")
     columns = [
-        c for own, is_table in _column_ranges(model) if is_table for c in range(own.start, own.stop)
+        c
+        for own, is_table in model._features.column_ranges()
+        if is_table
+        for c in range(own.start, own.stop)
     ]
     # A column is hidden by giving it the training rows' mean.
     X = np.tile(row, (len(columns) + 1, 1))
@@ -141,16 +144,6 @@ def _falls(probabilities: np.ndarray, code: int) -> np.ndarray:
     others = np.delete(probabilities, code, axis=1).sum(axis=1)
     odds = np.log(probabilities[:, code] + 1e-12) - np.log(others + 1e-12)
     return odds[0] - odds[1:]
-
-
-def _column_ranges(model: "Model") -> list[tuple[slice, bool]]:
-    """For each `features` block, its columns and whether they come from a table."""
-    ranges, start = [], 0
-    for block in model._features.blocks:
-        stop = start + len(block.get("columns") or model.meta["columns"])
-        ranges.append((slice(start, stop), block["settings"]["extractor"] == "table"))
-        start = stop
-    return ranges
 
 
 def _supporters(

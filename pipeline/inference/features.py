@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError, examples
-from pipeline.features.engine import features_of
+from pipeline.features.engine import features_of, uncached_features_of
 from pipeline.features.extra_columns import read_extra_columns
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.registry import make_extractor
@@ -39,6 +39,7 @@ class ModelFeatures:
     trust: Collection[str]
     options: dict[str, Any]
     root: Path  # the workspace, in which a user's own extractor may lie
+    cache: bool
 
     @property
     def blocks(self) -> list[dict[str, Any]]:
@@ -48,6 +49,15 @@ class ModelFeatures:
     @property
     def is_imputed(self) -> bool:
         return any(block["settings"].get("missing") == "impute" for block in self.blocks)
+
+    def column_ranges(self) -> list[tuple[slice, bool]]:
+        """For each `features` block, its columns and whether they come from a table."""
+        ranges, start = [], 0
+        for block in self.blocks:
+            stop = start + len(block.get("columns") or self.meta["columns"])
+            ranges.append((slice(start, stop), block["settings"]["extractor"] == "table"))
+            start = stop
+        return ranges
 
     def _check_table(self, table: Any) -> None:
         if table and all(block["settings"]["extractor"] != "table" for block in self.blocks[1:]):
@@ -83,9 +93,13 @@ class ModelFeatures:
 class FromFiles(ModelFeatures):
     _extractors: dict[int, Extractor] = field(default_factory=dict)
 
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return self.extractor().suffixes
+
     def read(self, paths: Any, table: Any) -> Inputs:
         self._check_table(table)
-        suffixes = self.extractor().suffixes
+        suffixes = self.suffixes
         with TemporaryDirectory() as scratch:
             listed = as_files(as_list(paths, ".wav" in suffixes), suffixes, Path(scratch))
             # An id may repeat, and two open files may even share a name.
@@ -143,7 +157,8 @@ class FromFiles(ModelFeatures):
                 rows = self._extra_columns(number, list(files), table)
                 failed = {id_: f"no row in {table}" for id_ in files if id_ not in rows}
             else:
-                X, failed = features_of(self.extractor(number), files)
+                compute = features_of if self.cache else uncached_features_of
+                X, failed = compute(self.extractor(number), files)
                 rows = dict(zip((id_ for id_ in files if id_ not in failed), X, strict=True))
             parts.append(rows)
             skipped = failed | skipped
@@ -194,7 +209,7 @@ class FromTables(ModelFeatures):
         options = table_options(
             {"missing": "impute" if self.is_imputed else "error"} | self.options
         )
-        columns, id_column = self.meta["columns"], self.meta["features"]["id"]
+        columns, id_column = self.meta["columns"], self.meta["features"].get("id")
         table = read_table(path, options, columns)
         if id_column and table.has(id_column):
             options = options.model_copy(update={"id": id_column})

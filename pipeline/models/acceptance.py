@@ -7,7 +7,6 @@ al. 2021). So trying many of them adds no risk.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
 
 MAX_THRESHOLDS = 200
 # The chance that an assured precision does not hold.
@@ -28,6 +27,8 @@ class AcceptanceCurve:
         cls, confidence: np.ndarray, right: np.ndarray, groups: np.ndarray | None = None
     ) -> "AcceptanceCurve":
         """`right` is 1 or 0 for each item, or NaN if that is unknown."""
+        from scipy.special import betaincinv  # an exported model runs without SciPy
+
         order = np.argsort(-confidence, kind="stable")
         order = order[~np.isnan(right[order])]
         descending, right = confidence[order], right[order]
@@ -57,6 +58,8 @@ class AcceptanceCurve:
     def assured_precision(self) -> np.ndarray:
         if self.assured is not None:
             return self.assured
+        from scipy.special import betaincinv
+
         bound = betaincinv(np.maximum(self.n_right, 1), self.n_accepted - self.n_right + 1, RISK)
         return np.where(self.n_right > 0, bound, 0)
 
@@ -87,6 +90,8 @@ def lower_bound(right: np.ndarray, groups: np.ndarray, risk: float) -> float:
     This is Korn and Graubard's (1998): Clopper-Pearson's bound for as many independent items as
     would give the spread that the groups show. Without groups it is Clopper-Pearson's own.
     """
+    from scipy.special import betaincinv, stdtrit
+
     count, mean = len(right), float(right.mean())
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], right - mean)
     if (n_groups := len(totals)) < 2 or mean == 0:

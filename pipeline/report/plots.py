@@ -106,7 +106,7 @@ def acceptance_plot(method: MethodResult, set_names: list[str], precision: float
     axes.set(xlabel="Coverage: the share of items accepted", ylabel="Precision", xlim=(0, 1))
     for text in axes.legend(
         axes.lines[:4],
-        [line.get_label() for line in axes.lines[:4]],
+        [str(line.get_label()) for line in axes.lines[:4]],
         frameon=False,
         fontsize="small",
         loc="lower left",

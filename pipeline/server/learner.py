@@ -80,8 +80,8 @@ class Learner:
         else:
             varied = pick_items(X, confidence, N_VARIED, self.seed)
         chosen = [*varied, *np.argsort(confidence, kind="stable")]
-        counts = ((items["sample"] == kind).sum() for kind in ("chosen", "random"))
-        mixed = with_random_items(chosen, range(len(random)), *counts, len(X))
+        n_chosen, n_random = ((items["sample"] == kind).sum() for kind in ("chosen", "random"))
+        mixed = with_random_items(chosen, range(len(random)), n_chosen, n_random, len(X))
         keys = items["key"].to_numpy()[rated]
         self.queue = [
             [keys[i], *suggested[i], round(1 - confidence[i], 4), kind] for i, kind in mixed

@@ -1,9 +1,9 @@
 """Seeded simulations of what the intervals promise."""
 
-from benchmarks import promises
 import numpy as np
 import pytest
 
+from benchmarks import promises
 from pipeline.evaluation.scores import share_interval
 
 

@@ -59,7 +59,8 @@ def test_a_precision_out_of_reach_accepts_nothing_and_says_so(model, printed):
 def test_the_assured_precision_is_the_exact_binomial_bound():
     curve = AcceptanceCurve.fit(np.array([0.9] * 50 + [0.5] * 50), np.arange(100.0) % 25 > 0)
     assert (curve.n_accepted.tolist(), curve.n_right.tolist()) == ([50, 100], [48, 96])
-    assert binom.sf(95, 100, curve.assured_precision[1]) == pytest.approx(0.05)
+    # The second threshold is tested only once the first has passed, so it assures no more.
+    assert binom.sf(47, 50, curve.assured_precision) == pytest.approx([0.05, 0.05])
 
 
 def test_rows_unlike_the_training_data_are_unfamiliar_and_never_accepted(model):
@@ -154,7 +155,7 @@ def test_a_model_with_several_views_predicts_from_raw_files(here, capsys):
     with Path("clips/t.csv").open("a") as table:
         table.write("unrelated.wav,low,p,\n")
     (explained,) = model.explain(clips[1], table="clips/t.csv")
-    assert explained.sets[0].regions.shape == (4, 6) and explained.sets[1].columns["price"] > 0
+    assert explained.sets[0].regions.shape == (4, 6) and min(explained.sets[1].columns.values()) > 0
     capsys.readouterr()
     dsml("predict", "voices", clips[1], "--table", "clips/t.csv", "--top-k", 2, "--given", "a=low")
     assert f"{clips[1].name},low," in capsys.readouterr().out

@@ -48,9 +48,12 @@ class UnpaddedWhisper(PaddedWhisper):
     """Whisper on a clip's own frames. Its `forward` refuses those, so this calls its parts."""
 
     def layers(self, network: Any, front_end: Any, samples: np.ndarray) -> list[Any]:
+        return self.of_mel(network, _network_input(network, front_end, samples, padding="longest"))
+
+    @staticmethod
+    def of_mel(network: Any, mel: Any) -> list[Any]:
         from torch.nn.functional import gelu
 
-        mel = _network_input(network, front_end, samples, padding="longest")
         frames = gelu(network.conv2(gelu(network.conv1(mel)))).transpose(1, 2)
         states = [frames + network.embed_positions.weight[: frames.shape[1]]]
         for block in network.layers:

@@ -57,11 +57,11 @@ def _mel_power(samples: np.ndarray, rate: int, bands: int) -> np.ndarray:
     size = 1 << (window - 1).bit_length()
     padded = np.pad(samples, (0, max(0, window - len(samples))))
     frames = sliding_window_view(padded, window)[:: round(HOP_SECONDS * rate)]
-    return np.abs(fft.rfft(frames * np.hanning(window), size)) ** 2 @ _filters(rate, size, bands)
+    return np.abs(fft.rfft(frames * np.hanning(window), size)) ** 2 @ mel_filters(rate, size, bands)
 
 
 @lru_cache(maxsize=8)
-def _filters(rate: int, size: int, bands: int) -> np.ndarray:
+def mel_filters(rate: int, size: int, bands: int) -> np.ndarray:
     """Return triangular filters, evenly spaced on the mel scale, as FFT bins × bands."""
     edges = 700 * (np.geomspace(1 + LOWEST_HZ / 700, 1 + rate / 1400, bands + 2) - 1)
     hz = fft.rfftfreq(size, 1 / rate)[:, None]

@@ -1,0 +1,53 @@
+"""`dsml export-model`: choose real items to check the export on, and report the result."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.features.items import items_of
+from pipeline.inference.features import FromFiles
+from pipeline.inference.prediction import Model
+from pipeline.utils.messages import show, warn
+from pipeline.workspace.folder import WorkspaceFolder
+
+N_FILES, N_ROWS = 50, 1000
+
+
+def export_to_onnx(
+    workspace: WorkspaceFolder,
+    name: str | None,
+    model: Model,
+    out: Path,
+    features_only: bool,
+    int8: bool,
+) -> None:
+    """`name` is the model's data set, if it has one in this workspace."""
+    takes_files = isinstance(model._features, FromFiles) and not features_only
+    items = _real_items(workspace, name, model, takes_files) if name else None
+    found = model.export(out, features_only=features_only, int8=int8, check_on=items)
+    kind = "generated" if items is None else "real"
+    show(
+        f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB). It gives the model's pair for "
+        f"{found['agreement']:.1%} of {found['n_checked']:,} {kind} "
+        f"items, and its probabilities are at most {found['largest_difference']:.2g} off."
+    )
+    if int8:
+        warn("the thresholds for a precision were measured on the model, not on its int8 copy.")
+
+
+def _real_items(workspace: WorkspaceFolder, name: str, model: Model, takes_files: bool) -> Any:
+    from pipeline.formats.features import read_features
+
+    if not (folder := workspace.paths.features / name).exists():
+        return None
+    features = read_features(folder)
+    if features.meta["columns"] != model.meta["columns"]:
+        return None
+    rows = np.random.default_rng(0).permutation(len(features.X))
+    if not takes_files:
+        return features.X[np.sort(rows[:N_ROWS])]
+    source, ids = items_of(workspace.params.dataset(name)), np.array(features.ids)
+    return [
+        file for file in map(source.file, ids[rows[:N_FILES]]) if file and file.exists()
+    ] or None

@@ -1,0 +1,1 @@
+"""A model as one ONNX file: building the graph, checking it, and running it."""
