@@ -64,7 +64,7 @@ datasets:
   brand_type:
     description: Stanford Cars (Krause et al. 2013), standing in for the paper's Brand-Type.
     path: data/raw/stanford_cars
-    features: {extractor: resnet50_avgmax, swap_red_blue: true}
+    features: {extractor: vgg16, swap_red_blue: true}
     labels: &car_labels {reader: "stanford_cars:read_labels", a: brand, b: type}
   calligrapher_font:
     description: >-

@@ -97,6 +97,15 @@ def add(
     describe: Annotated[
         Texts, Option(metavar="[SET:]CLASS=WORDS", help="What the prompt says for a class.")
     ] = None,
+    reader: Annotated[
+        Texts, Option(metavar="MODULE:FUNCTION", help="Your own code, from PATH to a label table.")
+    ] = None,
+    conflicts: Annotated[
+        Texts, Option(metavar="majority|drop", help="What to do if one item's rows disagree.")
+    ] = None,
+    fill_by: Annotated[
+        Texts, Option(metavar="COLUMN", help="Take empty labels from a row with the same value.")
+    ] = None,
 ) -> None:
     """Look at PATH and add a data set to params.yaml."""
     arguments = {flag: _collapsed(flag, value) for flag, value in dict(locals()).items()}

@@ -14,7 +14,14 @@ from pipeline.features.engine import extract_files
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.registry import is_on_hub, make_extractor
 from pipeline.formats.features import FeatureSet, layer_ranges, write_features
-from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, find_items
+from pipeline.readers.media import (
+    AUDIO_SUFFIXES,
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    find_items,
+    main_medium,
+    with_suffix,
+)
 from pipeline.utils.files import file_sha256, is_within
 from pipeline.utils.messages import say, warn
 from pipeline.utils.patterns import normal_path
@@ -49,7 +56,10 @@ class FileItems:
 
     def ids(self) -> list[str]:
         if is_on_hub(self.settings["extractor"], self.root):
-            return list(self._files(IMAGE_SUFFIXES + AUDIO_SUFFIXES))
+            files = self._files(IMAGE_SUFFIXES + AUDIO_SUFFIXES)
+            # The videos in a folder of photos are no items.
+            videos = with_suffix(files, VIDEO_SUFFIXES) if main_medium(files) == "image" else []
+            return [id_ for id_ in files if id_ not in videos]
         return list(self._files(self.extractor().suffixes))
 
     def file(self, id_: str) -> Path | None:

@@ -13,12 +13,20 @@ import pandas as pd
 
 from pipeline.errors import UserError, examples
 from pipeline.params.labels import TEST_NAMES, TRAIN_NAMES
+from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
 from pipeline.utils.files import is_within
 from pipeline.utils.patterns import normal_path
 
 # Label Studio names an uploaded file /data/upload/3/f4bea973-cup.jpg, and a file in local
 # storage /data/local-files/?d=photos/cup.jpg.
 _LABEL_STUDIO_PREFIX = re.compile(r"^(?:.*/)?[0-9a-f]{8}-(?=[^/]+\.\w+$)|^.*/local-files/\?d=")
+_EXTENSION = "|".join(map(re.escape, IMAGE_SUFFIXES + AUDIO_SUFFIXES))
+_QUERY = re.compile(rf"({_EXTENSION})[?#].*", re.IGNORECASE)
+# One name in a cell that lists several, with commas, semicolons, bars or spaces, or as JSON.
+_LISTED_NAME = re.compile(
+    rf"""[^\s,;|'"\[\]()].*?(?:{_EXTENSION})(?:[?#][^\s,;|'")]*)?(?=$|[\s,;|'"\])])""",
+    re.IGNORECASE,
+)
 
 
 class FileMatcher:
@@ -49,10 +57,22 @@ class FileMatcher:
     def look_up(self, typed: str) -> tuple[str, list[str]]:
         """Return the name without what a tool or a URL added to it, and the ids that fit best."""
         name = normal_path(typed)
+        if name not in self._by_path:
+            name = _QUERY.sub(r"\1", name)
         if found := self._candidates(name):
             return name, found
         plain = normal_path(unquote(_LABEL_STUDIO_PREFIX.sub("", name)))
         return plain, self._candidates(plain) if plain != name else []
+
+    def names_in(self, cell: str) -> list[str]:
+        """The names that a cell lists. A file may itself be called `a.jpg copy.jpg`."""
+        listed = _LISTED_NAME.findall(cell)
+        if listed in ([], [cell]):
+            return [cell]
+        whole = self.candidates(cell)
+        if any(len(_LISTED_NAME.findall(id_)) >= len(listed) for id_ in whole):
+            return [cell]
+        return listed if any(map(self.candidates, listed)) else [cell]
 
     def _candidates(self, wanted: str) -> list[str]:
         for path in (normal_path(f"{self._table_folder}/{wanted}"), wanted):

@@ -18,6 +18,10 @@ from pipeline.utils.messages import say, warn
 MAX_CLASSES = 1000
 MAX_PAIRS = 100_000
 WAITING = "it is not labelled yet"
+_ON_EMPTY_LABELS = (
+    "\n`partial: true` (--partial) trains on items that have only one label, and `keep` (--keep) "
+    "leaves out all but the classes that it lists."
+)
 
 # For "a" and for "b", a truth value per item.
 Masks = dict[str, pd.Series]
@@ -55,8 +59,14 @@ def label_items(
         return frame[~which]
 
     unlabelled = (frame["a"] == "") & (frame["b"] == "")
+    for dispute in columns.disputes:
+        is_open = pd.Series(unlabelled.index.isin(dispute.ids), unlabelled.index) & ~corrected
+        if is_open.any() and not labels.conflicts:
+            dispute.refuse(dispute.ids[is_open[dispute.ids]])
+        keeps_one_label = ~unlabelled & (labels.partial and labels.conflicts == "majority")
+        frame = leave_out(is_open & ~keeps_one_label, "its rows disagree", "filtered")
     # A person has begun with these, or has taken their labels back.
-    is_begun = corrected | frame.index.str.startswith(PREFIX)
+    is_begun = corrected | corrected.index.str.startswith(PREFIX)
     lacks_answer = ((frame["a"] == "") & ~unknown["a"]) | ((frame["b"] == "") & ~unknown["b"])
     frame = leave_out(
         is_begun & lacks_answer & (unlabelled | (not labels.partial)), WAITING, "unlabelled"
@@ -96,7 +106,9 @@ def label_items(
     while (rare := _is_rare(frame, labels)).any():
         frame = leave_out(rare, "its class or pair is below the minimum count", "filtered")
 
-    _check_loss(dataset, len(frame), left_out)
+    has_gaps = any(f"{rule.column} is empty" in left_out.lost for rule in (labels.a, labels.b))
+    advice = columns.fill_advice() + _ON_EMPTY_LABELS if has_gaps else ""
+    _check_loss(dataset, len(frame), left_out, advice)
     for role, rule in (("a", labels.a), ("b", labels.b)):
         rules.refuse_several_choices(frame[role].dropna(), rule.column)
     if labels.split and len(frame):
@@ -115,7 +127,7 @@ def label_items(
     ]
     result = Labelled(frame, [labels.a.column, labels.b.column], class_names, left_out)
     _check_class_counts(result, labels.unlabelled)
-    _report(dataset, result)
+    _report(dataset, result, advice)
     return result
 
 
@@ -170,14 +182,9 @@ def _fill_other_roles(frame: pd.DataFrame, corrected: pd.Series, labels: Labels)
     return is_new
 
 
-def _check_loss(dataset: Dataset, n_kept: int, left_out: LeftOut) -> None:
+def _check_loss(dataset: Dataset, n_kept: int, left_out: LeftOut, advice: str) -> None:
     labels = dataset.labels
-    details = f"Left out:{summarise(left_out.lost | left_out.filtered)}"
-    if any(f"{rule.column} is empty" in left_out.lost for rule in (labels.a, labels.b)):
-        details += (
-            "\n`partial: true` (--partial) trains on items that have only one label, and `keep` "
-            "(--keep) leaves out all but the classes that it lists."
-        )
+    details = f"Left out:{summarise(left_out.lost | left_out.filtered)}{advice}"
     if labels.unlabelled:
         n_kept += len(left_out.filtered.get(WAITING, ()))
     check_loss(dataset.path, left_out.n_lost, n_kept + left_out.n_lost, dataset.max_lost, details)
@@ -212,10 +219,11 @@ def _check_class_counts(result: Labelled, may_be_empty: bool) -> None:
         )
 
 
-def _report(dataset: Dataset, result: Labelled) -> None:
+def _report(dataset: Dataset, result: Labelled, advice: str) -> None:
     left_out = result.left_out
     if left_out.lost:
-        warn(f"{dataset.path}: {left_out.n_lost:,} item(s) are lost:{summarise(left_out.lost)}")
+        reasons = summarise(left_out.lost) + advice
+        warn(f"{dataset.path}: {left_out.n_lost:,} item(s) are lost:{reasons}")
     filtered = dict(left_out.filtered)
     if waiting := filtered.pop(WAITING, None):
         say(f"{dataset.path}: {len(waiting):,} item(s) are waiting for their labels.")
@@ -226,6 +234,7 @@ def _report(dataset: Dataset, result: Labelled) -> None:
         rules.point_out_unnamed(rule, classes)
     for name, classes in zip(result.set_names, result.class_names, strict=True):
         rules.point_out_lookalikes(name, classes)
+        rules.point_out_lists(name, classes)
         if len(classes) == 1 and not dataset.labels.unlabelled:
             warn(f"{name} has only the class {classes[0]!r}, so it is always predicted right.")
     if dataset.labels.group:

@@ -1,20 +1,23 @@
 """Collecting named columns for each item, from paths, label tables and joins."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from pipeline.errors import UserError, examples, suggestion
 from pipeline.features.items import items_of
-from pipeline.features.matching import match_files
+from pipeline.features.matching import FileMatcher, match_files
 from pipeline.labels.dropped import LeftOut
+from pipeline.labels.rows import Answers, filled_by, key_to_fill_by, point_out_parts
 from pipeline.params.labels import Join
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.grid import numbered
 from pipeline.readers.tables.names import clean
-from pipeline.readers.tables.read import read_table
+from pipeline.readers.tables.read import read_label_table
 from pipeline.readers.tables.table import Table
 from pipeline.utils.imports import call_user_code
 from pipeline.utils.messages import warn
@@ -30,6 +33,14 @@ class Gap:
     from_table: bool  # otherwise from the pattern, which also selects the data set's files
 
 
+@dataclass
+class Dispute:
+    """The items whose rows in one source disagree, and a function that raises the error."""
+
+    ids: pd.Index
+    refuse: Callable[[pd.Index], None]
+
+
 class Columns:
     """Gathers the columns that a `labels` block names, as text, indexed by the items' ids.
 
@@ -42,9 +53,12 @@ class Columns:
         self.items = items_of(dataset)
         self.frame = pd.DataFrame(index=pd.Index(ids, dtype=str))
         self.gaps: list[Gap] = []
+        self.disputes: list[Dispute] = []
+        self._has_filled = False
+        self._unfilled: list[tuple[Table, pd.DataFrame]] = []
         self._tables: dict[str, Table] = {}  # the table that each column came from
         self._available: list[str] = []  # every column seen, to suggest one for a misspelling
-        self._missing = list(dict.fromkeys(self.labels.own_columns()))
+        self._missing = list(dict.fromkeys(self.labels.item_columns()))
 
     def collect(self) -> pd.DataFrame:
         labels, find_tables = self.labels, self.dataset.find_tables
@@ -58,12 +72,12 @@ class Columns:
             self._missing = [name for name in self._missing if name != labels.file_column]
         if labels.table:
             wanted = [labels.file_column, *([] if labels.join else self._missing)]
-            self._by_file([read_table(p, labels, wanted) for p in find_tables(labels.table)])
+            self._by_file([read_label_table(p, labels, wanted) for p in find_tables(labels.table)])
         if labels.reader:
-            self._by_file([self._call_reader(labels.reader)])
+            self._by_file([call_reader(labels.reader, self.dataset.root, Path(self.dataset.path))])
         for join in labels.joins:
             wanted = [join.key, *(self._missing if join is labels.joins[-1] else [])]
-            tables = [read_table(path, join, wanted) for path in find_tables(join.table)]
+            tables = [read_label_table(path, join, wanted) for path in find_tables(join.table)]
             if by_file and join.key == labels.file_column:
                 self._by_file(tables)
             else:
@@ -80,6 +94,11 @@ class Columns:
             raise UserError(
                 f"there is no column or placeholder {name!r}. {suggestion(name, self._available)}"
             )
+        if labels.fill_by and not self._has_filled:
+            raise UserError(
+                f"fill_by: no label table has a column {labels.fill_by!r}. "
+                f"{suggestion(labels.fill_by, self._available)}"
+            )
         return self.frame
 
     def numbers(self, name: str) -> pd.Series:
@@ -92,7 +111,7 @@ class Columns:
         return pd.Series(column.floats(name, mark), self.frame.index)
 
     def _from_feature_table(self, table: Table, ids: list[str]) -> None:
-        columns = table.texts(self._claim_columns([table]))
+        columns = self._cells(table, self._claim_columns([table]))
         self.frame = self.frame.join(columns.set_axis(ids)).fillna("")
 
     def _from_paths(self, pattern: PathPattern) -> None:
@@ -116,44 +135,42 @@ class Columns:
         rows = pd.DataFrame(cells, list(matches), names, dtype=str)
         self._merge(rows, "the path does not fit the pattern", from_table=False)
 
-    def _call_reader(self, import_path: str) -> Table:
-        rows = call_user_code(import_path, self.dataset.root, Path(self.dataset.path))
-        if not isinstance(rows, pd.DataFrame):
-            raise UserError(
-                f"{import_path} must return a pandas DataFrame, not {type(rows).__name__}."
-            )
-        return Table(Path(import_path), numbered(rows))
-
     def _by_file(self, tables: list[Table]) -> None:
         names = self._claim_columns(tables)
-        rows = _stacked(tables, [self._rows_by_file(table, names) for table in tables])
-        if rows.index.empty:
+        answers = Answers.stacked(tables, [self._rows_by_file(table, names) for table in tables])
+        if answers.cells.index.empty:
             typed = tables[0].text(self.labels.file_column)
             raise UserError(
                 f"{tables[0].path}: none of its {len(typed):,} names fits any of the "
                 f"{len(self.frame):,} files. The table has {examples(typed)}; the folder has "
-                f"{examples(self.frame.index)}. Check `file_column` (--file-column)."
+                f"{examples(self.frame.index)}. If `file_column` (--file-column) is the right "
+                "column, spell the names alike, or translate them in a `reader` (--reader)."
             )
+        rows, disputed = answers.settled(self.labels.conflicts)
+        self.disputes.append(Dispute(disputed, partial(answers.refuse, tables[0].path)))
         self._merge(rows, f"no row in {tables[0].path.name}")
 
-    def _rows_by_file(self, table: Table, names: list[str]) -> pd.DataFrame:
-        labels = self.labels
+    def _rows_by_file(self, table: Table, names: list[str]) -> Answers:
+        labels, ids = self.labels, self.frame.index
         table.require_sound([labels.file_column])
         typed = table.text(labels.file_column)
-        found = match_files(
-            table.path, typed, self.frame.index, self.items.folder, labels.file_prefix
-        )
+        # A shop's export has such rows for the sizes of a product.
+        is_blank = (typed == "") & (table.texts(names) == "").all(axis=1)
+        typed = typed[~is_blank].map(FileMatcher(ids).names_in).explode().astype(str)
+        found = match_files(table.path, typed, ids, self.items.folder, labels.file_prefix)
         without_file = typed[found.ids.isna() & ~found.elsewhere]
         self.left_out.add(
             f"a row of {table.path.name} has no file",
-            (name or f"row {row}" for row, name in without_file.items()),
+            (name or table.place(row) for row, name in without_file.items()),
         )
         self.left_out.add(
             f"a row of {table.path.name} is for another folder",
             typed[found.elsewhere],
             "filtered",
         )
-        return _one_row_each(table, table.texts(names), found.ids.dropna(), typed)
+        point_out_parts(table, names)
+        has_file = found.ids.notna()
+        return Answers.of(table, self._cells(table, names), found.ids[has_file], typed[has_file])
 
     def _by_key(self, join: Join, tables: list[Table]) -> None:
         if join.key not in self.frame:
@@ -164,17 +181,43 @@ class Columns:
         names, parts = self._claim_columns(tables), []
         for table in tables:
             table.require_sound([join.key])
-            keys = table.text(join.key)
-            parts.append(_one_row_each(table, table.texts(names), keys[keys != ""], keys))
-        by_key, own = _stacked(tables, parts), self.frame[join.key]
+            keys = table.text(join.key).loc[lambda keys: keys != ""]
+            parts.append(Answers.of(table, self._cells(table, names), keys, keys))
+        answers, own = Answers.stacked(tables, parts), self.frame[join.key]
+        by_key, disputed = answers.settled(self.labels.conflicts)
         found = own[own.isin(by_key.index)]
         if found.empty:
             raise UserError(
                 f"{tables[0].path}: no {join.key} fits. The table has {examples(by_key.index)}; "
                 f"the items have {examples(own.unique())}. Spell them alike."
             )
+
+        def refuse(ids: pd.Index) -> None:
+            answers.refuse(tables[0].path, pd.Index(own[ids].unique()))
+
+        self.disputes.append(Dispute(own.index[own.isin(disputed)], refuse))
         reason = f"its {join.key} is not in {tables[0].path.name}"
         self._merge(by_key.loc[found].set_axis(found.index), reason)
+
+    def _cells(self, table: Table, names: list[str]) -> pd.DataFrame:
+        """The table's columns `names`, filled as `fill_by` asks."""
+        cells, key = table.texts(names), self.labels.fill_by
+        if key and table.has(key):
+            self._has_filled = True
+            return filled_by(cells, table.text(key))
+        sets = [name for name in names if name in (self.labels.a.column, self.labels.b.column)]
+        self._unfilled.append((table, cells[sets]))
+        return cells
+
+    def fill_advice(self) -> str:
+        """A sentence on `fill_by`, if that would give every row its labels."""
+        for table, cells in self._unfilled:
+            if key := key_to_fill_by(table, cells):
+                return (
+                    f"\n`fill_by: {key}` (--fill-by {shlex.quote(key)}) takes empty labels from "
+                    f"the row with the same {key}."
+                )
+        return ""
 
     def _claim_columns(self, tables: list[Table]) -> list[str]:
         """The missing columns that these tables have, which are then no longer missing."""
@@ -192,35 +235,8 @@ class Columns:
         self.frame = self.frame.join(rows.reindex(self.frame.index, fill_value=""))
 
 
-def _one_row_each(
-    table: Table, columns: pd.DataFrame, keys: pd.Series, typed: pd.Series
-) -> pd.DataFrame:
-    """Index `columns` by `keys`. A key may repeat only with the same values."""
-    rows = columns.loc[keys.index]
-    distinct = keys[~pd.concat([keys, rows], axis=1, ignore_index=True).duplicated()]
-    for key in distinct[distinct.duplicated()]:
-        first, second = distinct.index[distinct == key][:2]
-        remedy = "Keep one of them."
-        if Path(typed[first]).parent != Path(typed[second]).parent:
-            remedy = (
-                f"They say {typed[first]!r} and {typed[second]!r}; give the folder that is this "
-                "data set as `file_prefix` (--file-prefix)."
-            )
-        raise UserError(
-            f"{table.path}: {key!r} has different labels in rows {first} and {second}: "
-            f"{rows.loc[first].tolist()} and {rows.loc[second].tolist()}. {remedy}"
-        )
-    return rows.loc[distinct.index].set_axis(distinct.to_numpy())
-
-
-def _stacked(tables: list[Table], parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """The rows of several tables as one. They may overlap only where they agree."""
-    rows = pd.concat(parts)
-    keys = rows.index.to_series()
-    rows = rows[~pd.concat([keys, rows], axis=1, ignore_index=True).duplicated().to_numpy()]
-    if len(twice := rows.index[rows.index.duplicated()]):
-        raise UserError(
-            f"{examples(twice)} has different labels in {examples(t.path for t in tables)}. "
-            "Keep one row."
-        )
-    return rows
+def call_reader(import_path: str, root: Path, path: Path) -> Table:
+    rows = call_user_code(import_path, root, path)
+    if not isinstance(rows, pd.DataFrame):
+        raise UserError(f"{import_path} must return a pandas DataFrame, not {type(rows).__name__}.")
+    return Table(Path(import_path), numbered(rows))

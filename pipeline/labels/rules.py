@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,8 @@ from pipeline.utils.messages import warn
 
 _MARKED = ("1", "1.0", "true", "yes", "x")
 _UNMARKED = ("0", "0.0", "-1", "false", "no", "")
+# With a leading zero, as in 01, it is a code and no number.
+_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)([.,][0-9]+)?|\.[0-9]+)(e[+-]?[0-9]{1,2})?")
 
 
 def from_one_hot(columns: pd.DataFrame, set_name: str) -> pd.Series:
@@ -113,6 +116,8 @@ def point_out_lookalikes(column: str, classes: Iterable[str]) -> None:
     spellings = defaultdict(list)
     for label in classes:
         plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;")
+        if _NUMBER.fullmatch(plain):
+            plain = str(Fraction(plain.replace(",", ".")))
         spellings[re.sub(r"(?<=.)[\s_]+", " ", plain)].append(label)
     for labels in spellings.values():
         if len(labels) > 1:
@@ -120,6 +125,18 @@ def point_out_lookalikes(column: str, classes: Iterable[str]) -> None:
                 f"{column}: {examples(labels)} differ only in case, spacing or punctuation, and "
                 "count as different. If they are one class, merge them with `rename`."
             )
+
+
+def point_out_lists(column: str, classes: list[str]) -> None:
+    """Report classes such as `Leather;Rubber`, which join another class with a second value."""
+    values = {label: [v.strip(" []'\"") for v in re.split(r"[;,|\n]", label)] for label in classes}
+    single = {own[0] for own in values.values() if len(own) == 1}
+    lists = [c for c, own in values.items() if len(own) > 1 and (single & {*own} or c[0] == "[")]
+    if lists := [label for label in lists if not _NUMBER.fullmatch(label)]:
+        warn(
+            f"{column}: {examples(lists)} hold(s) several values, and count(s) as a class of its "
+            "own. `rename` chooses one value, and `drop` leaves such items out."
+        )
 
 
 def weights(typed: pd.Series, numbers: pd.Series, column: str) -> pd.Series:

@@ -11,6 +11,7 @@ import numpy as np
 MAX_THRESHOLDS = 200
 # The chance that an assured precision does not hold.
 RISK = 0.05
+BAD_LUCK = 0.001
 
 
 @dataclass
@@ -35,13 +36,14 @@ class AcceptanceCurve:
         groups = order if groups is None else groups[order]
         thresholds = np.unique(descending[:: -max(1, len(order) // MAX_THRESHOLDS)])[::-1]
         n_accepted = np.searchsorted(-descending, -thresholds, side="right")
-        # The order must not depend on the labels. It starts where the confidences promise most.
+        # The order must not depend on the labels. It starts where the confidences promise most
+        # even with bad luck, since one early failure ends the tests.
         hoped = np.cumsum(descending)[n_accepted - 1].clip(1e-9, n_accepted)
         n_groups = np.cumsum(
             np.isin(np.arange(len(order)), np.unique(groups, return_index=True)[1])
         )
         scale = n_groups[n_accepted - 1] / n_accepted
-        start = int(betaincinv(scale * hoped, scale * (n_accepted - hoped) + 1, RISK).argmax())
+        start = int(betaincinv(scale * hoped, scale * (n_accepted - hoped) + 1, BAD_LUCK).argmax())
         bounds = [lower_bound(right[:count], groups[:count], RISK) for count in n_accepted[start:]]
         assured = np.concatenate([np.zeros(start), np.minimum.accumulate(bounds)])
         return cls(thresholds, n_accepted, np.cumsum(right)[n_accepted - 1], assured)

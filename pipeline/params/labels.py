@@ -100,6 +100,8 @@ class Labels(TableFormat):
     partial: bool = False
     corrections: str | None = None
     unlabelled: bool = False  # whether items without labels are waiting for them
+    conflicts: Literal["majority", "drop"] | None = None  # for rows of one item that disagree
+    fill_by: str | None = None  # empty labels come from a row with the same value in this column
 
     @field_validator("join", mode="before")
     @classmethod
@@ -114,6 +116,8 @@ class Labels(TableFormat):
         for first, second in (("pattern", "regex"), ("table", "reader"), ("split", "fold")):
             if getattr(self, first) and getattr(self, second):
                 raise ValueError(f"give either {first} or {second}, not both.")
+        if self.conflicts and not (self.table or self.reader or self.join):
+            raise ValueError("conflicts is for a table, reader or join. Remove it.")
         if self.a == self.b:
             raise ValueError(f"a and b are both {self.a.column!r}. Name two different columns.")
         return self
@@ -148,6 +152,10 @@ class Labels(TableFormat):
 
     def own_columns(self) -> list[str]:
         """The columns that the labels are made from, which must never become features."""
+        return [*self.item_columns(), *filter(None, [self.fill_by])]
+
+    def item_columns(self) -> list[str]:
+        """The columns of which each item needs a value."""
         columns = {role: [column] for role, column in self.roles().items()}
         for role, rule in (("a", self.a), ("b", self.b)):
             columns[role] = rule.one_hot or columns[role]

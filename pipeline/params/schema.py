@@ -1,6 +1,7 @@
 """The top-level blocks of params.yaml."""
 
 import re
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -207,6 +208,13 @@ class Params(StrictModel):
             if twice := [name for name in names if names.count(name) > 1]:
                 raise ValueError(
                     f"{section}: two names differ only in case: {twice[0]!r}. Rename one."
+                )
+        stages: dict[str, tuple[str, str]] = {}
+        for pair in product(self.datasets, self.methods):
+            if (other := stages.setdefault("-".join(pair), pair)) != pair:
+                raise ValueError(
+                    f"data set {pair[0]!r} with method {pair[1]!r}, and {other[0]!r} with "
+                    f"{other[1]!r}, would be one stage to DVC. Rename one, with _ for -."
                 )
         references = [("studies", name, list(self.datasets)) for name in self.studies]
         for name, dataset in self.datasets.items():

@@ -6,8 +6,11 @@ gives no length, which libsndfile would refuse or cut short.
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -18,7 +21,7 @@ from pipeline.errors import UnusableFileError
 MIN_SAMPLE_RATE = 2000
 
 # FFmpeg can also open playlists, which would make it read other files and web addresses.
-_FFMPEG_FORMATS = "mov,aac,asf,amr,matroska,mp3,flac,wav"
+_FFMPEG_FORMATS = "mov,aac,asf,amr,matroska,mp3,flac,wav,caf,ogg"
 # libsndfile opens a cut-off file without an error, and only mentions the shortfall in its log.
 _SHORTFALL_IN_BYTES = re.compile(
     r"^ *(?:data|SSND|Data Size|riff) +: (\d+) \(should be (\d+)\)", re.MULTILINE
@@ -30,6 +33,8 @@ _PLACEHOLDER_BYTES = 0x7FFF0000
 _UNKNOWN_FRAMES = 2**63 - 1
 # Decoders of MP3 and AAC disagree about the padding at both ends, by up to this many samples.
 _CODEC_PADDING = 4096
+# A phone marks a pause with frames this short, which FFmpeg does not decode.
+_AMR_PAUSE_BYTES, _AMR_FRAMES_PER_SECOND = 6, 50
 
 
 @dataclass
@@ -64,9 +69,7 @@ def read_audio(path: Path, max_seconds: float, sample_rate: int | None = None) -
 
 
 def _decode(path: Path, max_seconds: float) -> Clip:
-    try:
-        file = soundfile.SoundFile(os.fsencode(path) if os.name == "posix" else path)
-    except soundfile.LibsndfileError:
+    if (file := _open_with_libsndfile(path)) is None:
         return _decode_with_ffmpeg(path, max_seconds)
     with file:
         if file.format != "OGG" and file.frames in (0, _UNKNOWN_FRAMES):
@@ -86,19 +89,60 @@ def _decode(path: Path, max_seconds: float) -> Clip:
     return whole if len(samples) == n_wanted < len(whole.samples) else clip
 
 
-def _decode_with_ffmpeg(path: Path, max_seconds: float) -> Clip:
+def _nameless(path: Path) -> int:
+    """A file descriptor. Given a name, both decoders would trust its extension."""
+    return os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+
+
+def _open_with_libsndfile(path: Path) -> soundfile.SoundFile | None:
+    with suppress(soundfile.LibsndfileError):
+        return soundfile.SoundFile(_nameless(path))  # which closes it, also if it fails
+    # libsndfile needs the extension to find an MP3's first frame behind stray bytes.
+    with _open_with_ffmpeg(path) as container, suppress(soundfile.LibsndfileError):
+        if container.format.name == "mp3" and path.suffix.lower() == ".mp3":
+            return soundfile.SoundFile(os.fsencode(path) if os.name == "posix" else path)
+    return None
+
+
+@contextmanager
+def _open_with_ffmpeg(path: Path) -> Iterator[Any]:
     import av
 
     options = {"format_whitelist": _FFMPEG_FORMATS}
     with (
-        path.open("rb") as file,
+        open(_nameless(path), "rb") as file,
         av.open(file, "r", container_options=options, metadata_errors="replace") as container,
     ):
+        yield container
+
+
+def _frames(container: Any, stream: Any) -> Iterator[Any]:
+    import av
+
+    packets = container.demux(stream)
+    for packet in packets:
+        try:
+            yield from packet.decode()
+        except av.FFmpegError:
+            if stream.codec_context.name.startswith("amr") and packet.size <= _AMR_PAUSE_BYTES:
+                pause = np.zeros((1, stream.rate // _AMR_FRAMES_PER_SECOND), np.float32)
+                frame = av.AudioFrame.from_ndarray(pause, stream.format.name, "mono")
+                frame.sample_rate = stream.rate
+                yield frame
+            # A recorder that is stopped leaves half a frame at the end of raw AAC.
+            elif container.format.name != "aac" or any(later.size for later in packets):
+                raise
+
+
+def _decode_with_ffmpeg(path: Path, max_seconds: float) -> Clip:
+    import av
+
+    with _open_with_ffmpeg(path) as container:
         if not container.streams.audio:
             raise UnusableFileError("has no audio track")
         stream, to_float = container.streams.audio[0], av.AudioResampler(format="dbl")
         blocks, n_samples, rate = [np.zeros(0)], 0, stream.rate
-        for frame in (new for old in container.decode(stream) for new in to_float.resample(old)):
+        for frame in (new for old in _frames(container, stream) for new in to_float.resample(old)):
             blocks.append(_mono(frame.to_ndarray().reshape(frame.samples, -1)))
             n_samples, rate = n_samples + frame.samples, frame.sample_rate
             if n_samples > (limit := int(max_seconds * rate)):

@@ -1,6 +1,6 @@
 """Finding the image or audio files of a folder, by their extensions."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -14,14 +14,22 @@ IMAGE_SUFFIXES = (
     *(".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".pnm"),
     *NEEDS_CONVERSION,
 )
-AUDIO_SUFFIXES = (
+# Browsers and phones record sound in these containers, which may hold a video too.
+VIDEO_SUFFIXES = (".webm", ".mp4", ".3gp")
+SOUND_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf"),
     *(".m4a", ".aac", ".wma", ".amr"),
 )
+AUDIO_SUFFIXES = SOUND_SUFFIXES + VIDEO_SUFFIXES
+MEDIA = {"image": IMAGE_SUFFIXES, "audio": AUDIO_SUFFIXES}
 
 
 def with_suffix(names: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
     return [name for name in names if name.lower().endswith(suffixes)]
+
+
+def main_medium(names: Collection[str]) -> str:
+    return max(MEDIA, key=lambda medium: len(with_suffix(names, MEDIA[medium])))
 
 
 def find_items(path: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:

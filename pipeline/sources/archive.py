@@ -95,7 +95,9 @@ def _open_members(archive: Path) -> Iterator[Iterator[_Member]]:
             yield _tar_members(tar, stream)
     else:
         with zipfile.ZipFile(archive) as zipped:
-            yield (_zip_member(zipped, info) for info in zipped.infolist() if not info.is_dir())
+            # PowerShell ends a folder's name with a backslash.
+            files = (info for info in zipped.infolist() if not info.filename.endswith(("/", "\\")))
+            yield (_zip_member(zipped, info) for info in files)
 
 
 def _tar_members(tar: tarfile.TarFile, stream: IO[bytes]) -> Iterator[_Member]:

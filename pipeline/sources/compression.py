@@ -28,6 +28,8 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
+    # A Zstandard file may begin with a skippable frame, as pzstd's do.
+    **{bytes([first]) + b"\x2a\x4d\x18": zstd.open for first in range(0x50, 0x60)},
 }
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, EOFError),

@@ -1,11 +1,18 @@
 """Downloading one file over HTTP, with retries, and checking that it is data."""
 
-from collections.abc import Mapping
+import gzip
+import re
+import zlib
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import requests
 from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
 from pipeline.sources.names import served_name
@@ -21,6 +28,10 @@ HEADERS = {"User-Agent": "dsml-pipeline (data set download)", "Accept-Encoding":
 # 202 means that the server is still preparing the file.
 _TEMPORARY_STATUSES = (202, 408, 429, *range(500, 600))
 _CHUNK_BYTES = 2**16
+_BROKEN_OFF = (
+    *(requests.exceptions.ChunkedEncodingError, requests.ConnectionError, HTTPError),
+    *(EOFError, gzip.BadGzipFile, zlib.error),
+)
 
 
 class DownloadError(Exception):
@@ -35,6 +46,13 @@ class _AnnouncedRetry(Retry):
         asked = self.get_retry_after(response) if response is not None else None
         warn(f"the server {cause}; trying again in {asked or self.get_backoff_time():.0f} s.")
         super().sleep(response)
+
+    def parse_retry_after(self, retry_after: str) -> float:
+        """urllib3 refuses all but whole seconds and dates."""
+        with suppress(InvalidHeader):
+            return super().parse_retry_after(retry_after)
+        is_number = re.fullmatch(r"\d*\.\d+", retry_after.strip())
+        return min(float(retry_after), MAX_RETRY_AFTER_SECONDS) if is_number else 0
 
 
 def download(url: str, target: Path) -> str:
@@ -59,7 +77,14 @@ def download(url: str, target: Path) -> str:
             raise DownloadError("the server cannot be reached") from error
         except requests.RequestException as error:
             raise DownloadError(str(error)) from error
-    name = served_name(url, reply.url, reply.headers)
+    # Some servers name the file in the redirect to their storage.
+    headers = ChainMap(*(step.headers for step in (reply, *reply.history[::-1])))
+    name = served_name(
+        url,
+        reply.url,
+        headers.get("Content-Disposition", ""),
+        reply.headers.get("Content-Type", ""),
+    )
     _check_is_data(target, name, reply.headers.get("Content-Type", ""))
     return name
 
@@ -74,7 +99,10 @@ def _transfer(session: requests.Session, url: str, file: IO[bytes]) -> requests.
     furthest = n_breaks = 0
     while True:
         with session.get(url, headers=resume, stream=True, timeout=TIMEOUT_SECONDS) as reply:
-            if not (resume and _continues_at(reply, file.tell())):
+            if not (resume and _continues(reply, resume["If-Range"], file.tell())):
+                if resume and reply.status_code in (206, 416):
+                    resume = {}  # the file has changed, or the server has no such range
+                    continue
                 if reply.status_code not in (200, 203):
                     raise DownloadError(f"the server answered {reply.status_code}")
                 first = reply
@@ -96,13 +124,20 @@ def _append_body(reply: requests.Response, file: IO[bytes]) -> bool:
     total = file.tell() + int(length) if length.isdecimal() else None
     with progress(None, total, initial=file.tell(), unit="B", unit_scale=True) as advance:
         try:
-            for chunk in reply.iter_content(_CHUNK_BYTES):
+            for chunk in _chunks(reply):
                 advance(file.write(chunk))
-        except (requests.exceptions.ChunkedEncodingError, requests.ConnectionError):
+        except _BROKEN_OFF:
             return False
     # A server may send less than the range that was asked for.
     whole_size = reply.headers.get("Content-Range", "").rpartition("/")[2]
     return not whole_size.isdecimal() or file.tell() >= int(whole_size)
+
+
+def _chunks(reply: requests.Response) -> Iterator[bytes]:
+    if reply.headers.get("Content-Encoding", "").lower() not in ("gzip", "x-gzip"):
+        return reply.iter_content(_CHUNK_BYTES)
+    # urllib3 does not notice that a gzip stream lacks its end.
+    return iter(partial(gzip.GzipFile(fileobj=reply.raw).read, _CHUNK_BYTES), b"")
 
 
 def _resume_headers(headers: Mapping[str, str], offset: int) -> dict[str, str]:
@@ -114,9 +149,11 @@ def _resume_headers(headers: Mapping[str, str], offset: int) -> dict[str, str]:
     return {"Range": f"bytes={offset}-", "If-Range": version}
 
 
-def _continues_at(reply: requests.Response, offset: int) -> bool:
+def _continues(reply: requests.Response, version: str, offset: int) -> bool:
+    """Some servers ignore If-Range, and send a part of the changed file."""
     sent = reply.headers.get("Content-Range", "")
-    return reply.status_code == 206 and sent.startswith(f"bytes {offset}-")
+    now = reply.headers.get("ETag" if version.startswith('"') else "Last-Modified", version)
+    return reply.status_code == 206 and sent.startswith(f"bytes {offset}-") and now == version
 
 
 def _check_is_data(file: Path, name: str, content_type: str) -> None:

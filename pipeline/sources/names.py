@@ -2,12 +2,14 @@
 
 import mimetypes
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from email.message import Message
 from pathlib import PurePosixPath, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
+from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
+
+_PACKED = (".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst", ".gz", ".bz2", ".xz", ".zst")
 _SERVER_SCRIPTS = (".php", ".asp", ".aspx", ".cgi", ".jsp")
 # Servers send these types for any file, so they do not tell its format.
 _VAGUE_TYPES = ("application/octet-stream", "text/plain", "text/html")
@@ -23,17 +25,25 @@ def name_in_url(url: str) -> str:
     return _last_part(unquote(urlsplit(url).path)) or "download"
 
 
-def served_name(url: str, final_url: str, headers: Mapping[str, str]) -> str:
+def served_name(url: str, final_url: str, disposition: str, content_type: str) -> str:
     """Take the first name with a file type: in the URL, from the server, or after redirects."""
     message = Message()
-    for header in ("Content-Disposition", "Content-Type"):
-        message[header] = headers.get(header, "")
-    name = name_in_url(url)
-    for candidate in (name, _name_in_headers(message), name_in_url(final_url)):
+    message["Content-Disposition"], message["Content-Type"] = disposition, content_type
+    name, offered = name_in_url(url), _name_in_headers(message)
+    # An address such as `get.action` or `rows.csv` may stand for `rows.csv.zip`.
+    if offered.startswith(f"{name}.") or (has_file_type(offered) and not _is_known_type(name)):
+        return offered
+    for candidate in (name, offered, name_in_url(final_url)):
         if has_file_type(candidate):
             return candidate
     kind = message.get_content_type()
     return name if kind in _VAGUE_TYPES else name + (mimetypes.guess_extension(kind) or "")
+
+
+def _is_known_type(name: str) -> bool:
+    from pipeline.readers.tables.read import READERS  # which imports pandas
+
+    return name.lower().endswith((*READERS, *IMAGE_SUFFIXES, *AUDIO_SUFFIXES, *_PACKED))
 
 
 def _name_in_headers(message: Message) -> str:

@@ -100,6 +100,8 @@ def _check_request(request: AddRequest, params_text: str) -> None:
         raise UserError("--best chooses the extractor. Give either --best or --extractor.")
     if request.describe and not request.prompt:
         raise UserError("--describe gives the words for a --prompt. Give that too.")
+    if request.reader and request.table:
+        raise UserError("--reader takes the place of --table. Give one of them.")
     if request.key and not request.join:
         raise UserError("--key names the column of a --join. Give that table too.")
 

@@ -9,13 +9,14 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
+from pipeline.commands.add.kaldi import kaldi_columns
 from pipeline.errors import UserError, examples
 from pipeline.features.matching import FileMatcher
 from pipeline.params.labels import TEST_NAMES, TRAIN_NAMES, TableFormat
 from pipeline.readers.media import with_suffix
 from pipeline.readers.tables.header import NoHeaderError
 from pipeline.readers.tables.names import UNNAMED, header_key
-from pipeline.readers.tables.read import read_table
+from pipeline.readers.tables.read import read_label_table
 from pipeline.readers.tables.table import Table
 from pipeline.utils.messages import muted, warn
 
@@ -24,7 +25,7 @@ TABLE_SUFFIXES = (
     *(".xlsx", ".xlsm", ".xls", ".ods"),
 )
 # Most files of these kinds are not tables.
-OTHER_SUFFIXES = (".json", ".txt")
+OTHER_SUFFIXES = (".json", ".txt", ".xml")
 MAX_TABLES_TRIED = 10
 SAMPLE_ROWS = 200
 MAX_NUMBERED_CLASSES = 50
@@ -45,7 +46,7 @@ def find_label_tables(
     tables, failures = [], {}
     for path in _shallowest(folder, files, TABLE_SUFFIXES):
         try:
-            tables.append(read_table(path, form, label_names))
+            tables.append(read_label_table(path, form, label_names))
         except UserError as error:
             failures[path] = error
     if label_names:
@@ -81,7 +82,7 @@ def other_tables(folder: Path, files: list[str], form: TableFormat) -> list[Tabl
     tables = []
     for path in _shallowest(folder, files, OTHER_SUFFIXES):
         with suppress(UserError), muted():
-            tables.append(read_table(path, form))
+            tables.append(read_label_table(path, form))
     return tables
 
 
@@ -104,7 +105,7 @@ def read_or_name_columns(
     """
     try:
         with muted():  # the warnings come when the labels are read
-            table = read_table(path, form, wanted)
+            table = read_label_table(path, form, wanted)
         if form.header or table.has(key) or not any(map(is_key, table.columns)):
             return table, form
         no_header = NoHeaderError(path, (table.cells.index[0] - 1, table.columns))
@@ -112,7 +113,7 @@ def read_or_name_columns(
         no_header = error
     form = form.model_copy(update={"header": [key, _value_name(path, wanted)]})
     try:
-        table = read_table(path, form)
+        table = read_label_table(path, form)
     except UserError:
         raise no_header from None
     keys, values = (table.text(name) for name in table.columns)
@@ -121,12 +122,6 @@ def read_or_name_columns(
     if not any(map(is_key, keys)) or (is_spaced and values.str.contains(" ").all()):
         raise no_header
     return table, form
-
-
-def kaldi_columns(path: Path) -> tuple[str, str] | None:
-    """The key and the value that a name such as spk2gender gives."""
-    found = re.fullmatch(r"([A-Za-z]+)2([A-Za-z]+)", path.name.partition(".")[0])
-    return (found[1], found[2]) if found else None
 
 
 def _value_name(path: Path, wanted: Collection[str]) -> str:
@@ -140,10 +135,12 @@ def _value_name(path: Path, wanted: Collection[str]) -> str:
 def file_column(table: Table, items: list[str]) -> str | None:
     """The column that names the items' files, or None if there is none."""
     matcher = FileMatcher(items)
-    if table.has("file_name"):
+    if table.has("file_name") and all(
+        len(matcher.candidates(value)) < 2 for value in _sample(table, "file_name")
+    ):
         return table.find("file_name")
     samples = {
-        name: [value for value in _sample(table, name) if value]
+        name: [own for cell in _sample(table, name) if cell for own in matcher.names_in(cell)]
         for name in table.columns
         if table.columns.count(name) == 1
     }
@@ -153,13 +150,20 @@ def file_column(table: Table, items: list[str]) -> str | None:
     # A name with its extension is evidence enough. A bare number may count rows or annotations.
     extensions = tuple({Path(item).suffix.lower() for item in items} - {""})
     file_like = [
-        n for n, values in samples.items() if any(v.lower().endswith(extensions) for v in values)
+        n
+        for n, values in samples.items()
+        if any(matcher.look_up(v)[0].lower().endswith(extensions) for v in values)
     ]
     candidates = [name for name in file_like if name in fits]
     candidates = candidates or [name for name in fits if not name.startswith(UNNAMED)]
     if not candidates:
         return None
-    best = max(candidates, key=lambda name: len(fits[name]))
+    # `1.jpg` may fit a file in every folder, beside a column that has the whole path.
+    n_identified = {
+        name: sum(len(matcher.candidates(value)) == 1 for value in fits[name])
+        for name in candidates
+    }
+    best = max(candidates, key=lambda name: (n_identified[name], len(fits[name])))
 
     def files_of(name: str) -> list[list[str]]:
         return [matcher.candidates(value) for value in table.text(name).head(SAMPLE_ROWS)]

@@ -10,17 +10,18 @@ from pipeline.commands.add.guess_tables import (
     choose_two,
     file_column,
     find_label_tables,
-    kaldi_columns,
     label_like_columns,
     other_tables,
     read_or_name_columns,
     split_column,
 )
+from pipeline.commands.add.kaldi import kaldi_columns, with_wav_scp
 from pipeline.commands.add.request import AddRequest, comma_separated
 from pipeline.errors import UserError, suggestion
 from pipeline.features.matching import FileMatcher
+from pipeline.labels.columns import call_reader
 from pipeline.params.labels import IN_WORKSPACE, TEST_NAMES, TRAIN_NAMES, TableFormat, find_tables
-from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES, with_suffix
+from pipeline.readers.media import MEDIA, main_medium, with_suffix
 from pipeline.readers.tables.names import header_key
 from pipeline.readers.tables.read import read_table
 from pipeline.readers.tables.table import Table
@@ -28,7 +29,6 @@ from pipeline.utils.files import is_within, list_files
 from pipeline.utils.messages import muted
 from pipeline.utils.patterns import PathPattern
 
-MEDIA = {"image": IMAGE_SUFFIXES, "audio": AUDIO_SUFFIXES}
 DEFAULT_EXTRACTORS = {"image": "resnet18", "audio": "logmel"}
 
 
@@ -40,8 +40,9 @@ class Proposal:
     """
 
     def __init__(self, request: AddRequest, root: Path) -> None:
-        self.request, self.root = request, root
+        self.root = root
         self.folder = request.path if request.path.is_dir() else request.path.parent
+        self.request = request = with_wav_scp(request, [*map(self._locate, request.table)])
         self.features: dict[str, Any] = {}
         self.labels: dict[str, Any] = {}
         self.medium: str | None = None  # None for a table of features
@@ -67,7 +68,7 @@ class Proposal:
 
     def _add_feature_table(self) -> None:
         request = self.request
-        for flag in ("table", "file_column", "pattern", "regex", "best"):
+        for flag in ("table", "reader", "file_column", "pattern", "regex", "best"):
             if getattr(request, flag):
                 raise UserError(
                     f"--{flag.replace('_', '-')} is for a folder of images or audio, but "
@@ -87,9 +88,8 @@ class Proposal:
 
     def _add_folder(self) -> None:
         request, files = self.request, list_files(self.folder)
-        by_medium = {medium: with_suffix(files, suffixes) for medium, suffixes in MEDIA.items()}
-        self.medium = max(by_medium, key=lambda medium: len(by_medium[medium]))
-        self.items = by_medium[self.medium] or (files if request.extractor else [])
+        self.medium = main_medium(files)
+        self.items = with_suffix(files, MEDIA[self.medium]) or (files if request.extractor else [])
         if not self.items:
             raise UserError(
                 f"{request.path} has no images or audio. For a table of features, name the file."
@@ -97,9 +97,11 @@ class Proposal:
         self.features = {"extractor": request.extractor or DEFAULT_EXTRACTORS[self.medium]}
         self.labels = request.given("pattern", "regex")
         names = [self._locate(name) for name in request.table]
-        if request.unlabelled and not names:
+        if request.reader or (request.unlabelled and not names):
             if self.labels:
                 self._add_paths()
+            if request.reader:
+                self._add_reader(request.reader)
             return
         if not names and not self.labels:
             names = self._find_labels(files)
@@ -159,7 +161,7 @@ class Proposal:
                 raise UserError(
                     f"No column of {table.path} names files like {self.items[0]!r}. Name it with "
                     "--file-column. If the table's columns were not told apart, give --delimiter "
-                    "or --header."
+                    "or --header. If the names need translating, give a --reader."
                 )
         block = {"table": self._written_name(name), **_keys(form)}
         if is_first:
@@ -168,6 +170,21 @@ class Proposal:
         else:
             self._joins.append(block | {"key": column})
         self._offer(table, skip=table.find(column))
+
+    def _add_reader(self, import_path: str) -> None:
+        table = call_reader(import_path, self.root, self.folder.absolute())
+        if not (column := self.request.file_column or file_column(table, self.items)):
+            raise UserError(
+                f"No column that {import_path} returns names files like {self.items[0]!r}. "
+                "Return one, or name it with --file-column."
+            )
+        self.labels |= {"reader": import_path} | self.request.given("file_prefix")
+        self.labels |= {} if column == "file_name" else {"file_column": column}
+        self._offer(table, skip=table.find(column))
+
+    @property
+    def _sets_are_only_names(self) -> bool:
+        return self.request.unlabelled and not self.labels.keys() & {"table", "reader"}
 
     def _add_join(self, name: Path, key: str, form: TableFormat) -> None:
         name = self._locate(name)
@@ -217,17 +234,24 @@ class Proposal:
         split = request.split or (None if request.fold else self._split)
         taken = {
             header_key(n)
-            for n in (request.group, split, request.fold, request.weight, *self._named)
+            for n in (
+                request.group,
+                split,
+                request.fold,
+                request.weight,
+                request.fill_by,
+                *self._named,
+            )
             if n
         }
         likely = [name for name in self._likely if header_key(name) not in taken]
-        if request.unlabelled and "table" not in self.labels:
+        if self._sets_are_only_names:
             sets = request.a or "a", request.b or "b"
         else:
             sets = choose_two(request.a, request.b, likely, list(self._values))
         for role, text in zip("ab", sets, strict=True):
             self.labels[role] = self._set_block(role, text)
-        self.labels |= request.given("group", "fold", "weight") | (
+        self.labels |= request.given("group", "fold", "weight", "conflicts", "fill_by") | (
             {"split": split} if split else {}
         )
         self.labels |= {"partial": True} if request.partial else {}
@@ -238,7 +262,7 @@ class Proposal:
             self.features["drop"] = others
 
     def _set_block(self, role: str, text: str) -> str | dict[str, Any]:
-        if self.has_column(text) or (self.request.unlabelled and "table" not in self.labels):
+        if self.has_column(text) or self._sets_are_only_names:
             return text
         for name in _names(text):
             if not self.has_column(name):

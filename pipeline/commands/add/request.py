@@ -70,6 +70,9 @@ class AddRequest(StrictModel):
     classes_b: Names
     prompt: str | None = None
     describe: Texts
+    reader: str | None = None
+    conflicts: str | None = None
+    fill_by: str | None = None
 
     def given(self, *flags: str) -> dict[str, Any]:
         """Those of the flags that have a value."""

@@ -12,7 +12,7 @@ from pydantic import ConfigDict
 from pipeline.errors import UnusableFileError, UserError
 from pipeline.features.extractors.base import Extractor, Prepared
 from pipeline.params.base import StrictModel
-from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
+from pipeline.readers.media import IMAGE_SUFFIXES, SOUND_SUFFIXES
 from pipeline.utils.files import file_sha256, text_sha256
 from pipeline.utils.imports import call_user_code, load_object
 from pipeline.utils.user_code import declared_files, edited_since_import, files_among, source_files
@@ -24,7 +24,7 @@ class CustomExtractor(Extractor):
 
         model_config = ConfigDict(extra="allow")
 
-        suffixes: tuple[str, ...] = IMAGE_SUFFIXES + AUDIO_SUFFIXES
+        suffixes: tuple[str, ...] = IMAGE_SUFFIXES + SOUND_SUFFIXES
 
     # The user's code may be unsafe in threads, and slow to start in processes.
     runs_in = "serial"

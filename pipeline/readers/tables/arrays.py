@@ -1,5 +1,6 @@
 """Formats whose columns carry a type: Parquet, NumPy and MATLAB."""
 
+import json
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -20,7 +21,7 @@ _NOT_PER_ROW = ("columns", "classes_a", "classes_b")
 
 def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     """A column X of equally long vectors gives the columns X_0, X_1, …"""
-    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    frame = pd.read_parquet(path, dtype_backend="numpy_nullable", schema=_readable_schema(path))
     frame = numbered(frame.reset_index(drop=not any(frame.index.names)))
     matrices = {
         name: matrix for name, cells in frame.items() if (matrix := _as_matrix(cells)) is not None
@@ -34,6 +35,19 @@ def read_parquet(path: Path, form: TableFormat, wanted: Collection[str]) -> Tabl
     ]
     lengths = {name: len(elements) for name, elements in vectors.items()}
     return Table(path, pd.concat(parts, axis=1), vectors=lengths)
+
+
+def _readable_schema(path: Path) -> Any:
+    """pandas records types such as `list<item: double>[pyarrow]`, and cannot read them back."""
+    import pyarrow.parquet as pq
+
+    schema = pq.read_schema(path)
+    if not (recorded := schema.pandas_metadata):
+        return schema
+    for column in recorded["columns"]:
+        if "<" in column["numpy_type"]:
+            column["numpy_type"] = "object"
+    return schema.with_metadata({"pandas": json.dumps(recorded)})
 
 
 def _as_matrix(cells: pd.Series) -> np.ndarray | None:

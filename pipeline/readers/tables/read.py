@@ -13,6 +13,7 @@ READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".dat", ".data"), text.read_delimited),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), records.read_json),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), workbook.read_workbook),
+    ".xml": records.read_xml,
     ".parquet": arrays.read_parquet,
     ".arff": weka.read_arff,
     ".npz": arrays.read_npz,
@@ -39,7 +40,8 @@ def read_table(
     if suffix not in READERS and suffix and not form.delimiter:
         raise UserError(
             f"{path} is not a known kind of table. Save it as one of {', '.join(READERS)}. If it "
-            "is text, set `delimiter` (--delimiter); otherwise a `reader` of your own can read it."
+            "is text, set `delimiter` (--delimiter); otherwise a `reader` (--reader) of your own "
+            "can read it."
         )
     try:
         table = READERS.get(suffix, text.read_delimited)(path, form, wanted)
@@ -51,4 +53,11 @@ def read_table(
         ) from error
     if table.cells.empty and not allow_empty:
         raise UserError(f"{path} has no rows. It needs a header and a row per item.")
-    return replace(table, decimal=form.decimal)
+    return records.with_json_keys(replace(table, decimal=form.decimal), wanted)
+
+
+def read_label_table(
+    path: Path, form: TableFormat | None = None, wanted: Collection[str] = ()
+) -> Table:
+    """Every key in a JSON cell becomes a column. `read_table` adds only the wanted ones."""
+    return records.with_json_keys(read_table(path, form, wanted), None)

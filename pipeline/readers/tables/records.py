@@ -1,48 +1,122 @@
-"""JSON and JSON Lines, with an object per row; also Label Studio's JSON export."""
+"""JSON and JSON Lines, with an object per row, and CVAT's XML."""
 
 import json
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, examples
 from pipeline.params.labels import TableFormat
+from pipeline.readers.tables import annotations
+from pipeline.readers.tables.annotations import NamedRow, Record
 from pipeline.readers.tables.encoding import read_text
-from pipeline.readers.tables.names import clean
+from pipeline.readers.tables.names import clean, has_columns, header_key
 from pipeline.readers.tables.table import Table
-from pipeline.readers.tables.text import lines_of
+from pipeline.readers.tables.text import lines_of, read_delimited
 
-Record = dict[str, Any]
+_USE_A_READER = "Save it as such, or read it with a `reader` (--reader) of your own."
 
 
 def read_json(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
-    """A list of objects, or an object per line; either is found under both extensions."""
+    """A list of objects, an object that holds such a list, or an object per line."""
     text = read_text(path, form.encoding)
-    is_one_document = re.match(r"\s*(\[|\{\s*[\r\n])", text)
-    if not is_one_document:
-        return Table(path, _from_lines(path, text))
-    records = _parse(str(path), text)
-    if not isinstance(records, list) or not all(isinstance(r, dict) for r in records):
-        raise UserError(
-            f"{path} is not a list of objects, one per row. Save it as such, or read it with a "
-            "`reader` of your own."
-        )
-    rows = [(n, row) for n, record in enumerate(records, 1) for row in _rows(record)]
-    return Table(path, _to_frame(rows))
+    lines = [(number, line) for number, line in enumerate(lines_of(text), 1) if line.strip()]
+    if len(lines) > 1 and _is_line_per_row(lines[0][1], lines[1][1]):
+        return _from_records(path, {n: _from_line(path, n, line) for n, line in lines})
+    document = _parse(str(path), text) if lines else []
+    if isinstance(document, dict):
+        if annotations.is_coco(document):
+            return _from_named_rows(path, annotations.coco_rows(path, document))
+        document = _list_in(path, document, wanted, may_be_a_row=len(lines) == 1)
+    if not _is_rows(document):
+        raise UserError(f"{path} is not a list of objects, one per row. {_USE_A_READER}")
+    return _from_records(path, dict(enumerate(document, 1)))
 
 
-def _from_lines(path: Path, text: str) -> pd.DataFrame:
-    rows = []
-    for number, line in enumerate(lines_of(text), 1):
-        if line.strip():
-            record = _parse(f"{path}: line {number}", line)
-            if not isinstance(record, dict):
-                raise UserError(f"{path}: line {number} is not an object. Write one per line.")
-            rows.append((number, record))
-    return _to_frame(rows)
+def read_xml(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
+    if form.delimiter:
+        return read_delimited(path, form, wanted)
+    return _from_named_rows(path, annotations.cvat_rows(path, ElementTree.parse(path).getroot()))
+
+
+def with_json_keys(table: Table, only: Collection[str] | None) -> Table:
+    """Add a column for each key of the JSON objects in cells, or for `only` some keys.
+
+    A key that is a column already, or that several columns hold, is called `column.key`.
+    """
+    if only is not None and all(map(table.has, only)):
+        return table
+    inner = {name: _keys_in(cells) for name, cells in table.cells.items()}
+    keys = [header_key(key) for frame in inner.values() for key in frame]
+    added = {}
+    for column, frame in inner.items():
+        for key, cells in frame.items():
+            is_clear = keys.count(header_key(key)) == 1 and not table.has(key)
+            name = key if is_clear else f"{column}.{key}"
+            if only is None or has_columns(only, [name]):
+                added[name] = cells
+    return replace(table, cells=table.cells.assign(**added)) if added else table
+
+
+def _keys_in(cells: pd.Series) -> pd.DataFrame:
+    """Empty unless every filled cell is an object. Several choices are one answer, not a key."""
+    if isinstance(cells.dtype, pd.StringDtype):
+        filled = cells[cells.fillna("") != ""]
+        if (filled.str.startswith("{") & ~filled.str.startswith('{"choices"')).all():
+            with suppress(UserError):
+                rows = {number: _parse("", cell) for number, cell in filled.items()}
+                return _to_frame(rows).reindex(cells.index, fill_value="")
+    return pd.DataFrame()
+
+
+def _is_line_per_row(first: str, second: str) -> bool:
+    """One object over several lines leaves a bracket open in its first."""
+    try:
+        return isinstance(json.loads(first), dict)
+    except json.JSONDecodeError:  # a damaged first row, if the next line begins another
+        return second.startswith("{") and not first.rstrip().endswith(("[", "{", ",", ":"))
+
+
+def _from_line(path: Path, number: int, line: str) -> Record:
+    record = _parse(f"{path}: line {number}", line)
+    if not isinstance(record, dict):
+        raise UserError(f"{path}: line {number} is not an object. Write one per line.")
+    return record
+
+
+def _is_rows(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict) for row in value)
+
+
+def _list_in(path: Path, document: Record, wanted: Collection[str], may_be_a_row: bool) -> Any:
+    """The rows of a file that is one object."""
+    if annotations.is_label_studio(document) or (may_be_a_row and has_columns(document, wanted)):
+        return [document]
+    lists = {key: value for key, value in document.items() if value and _is_rows(value)}
+    lists = {key: rows for key, rows in lists.items() if has_columns(rows[0], wanted)} or lists
+    if len(lists) == 1:
+        return next(iter(lists.values()))
+    if may_be_a_row and not lists and not all(isinstance(v, dict) for v in document.values()):
+        return [document]
+    held = f", but holds several: {examples(lists)}" if lists else ""
+    raise UserError(f"{path} is one object, and not a list of objects{held}. {_USE_A_READER}")
+
+
+def _from_records(path: Path, records: dict[int, Record]) -> Table:
+    if records and all(map(annotations.is_label_studio, records.values())):
+        return _from_named_rows(path, annotations.label_studio_rows(path, list(records.values())))
+    return Table(path, _to_frame(records))
+
+
+def _from_named_rows(path: Path, named_rows: Iterable[NamedRow]) -> Table:
+    numbered = dict(enumerate(named_rows, 1))
+    cells = _to_frame({number: row for number, (_, row) in numbered.items()})
+    return Table(path, cells, places={number: name for number, (name, _) in numbered.items()})
 
 
 def _parse(place: str, text: str) -> Any:
@@ -63,33 +137,12 @@ def _parse(place: str, text: str) -> Any:
         ) from None
 
 
-def _rows(record: Record) -> Iterator[Record]:
-    """A Label Studio task gives a row per annotation; any other object is a row as it stands."""
-    if not (isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list)):
-        yield record
-        return
-    finished = [found for found in record["annotations"] if not found.get("was_cancelled")]
-    for annotation in finished or [{}]:
-        row = dict(record["data"])
-        for result in annotation.get("result", []):
-            chosen = result.get("value", {}).get(result.get("type"))
-            if result.get("type") == "choices":
-                # Several choices are written as Label Studio's own CSV export writes them.
-                row[result["from_name"]] = chosen[0] if len(chosen) == 1 else {"choices": chosen}
-            elif result.get("type") in ("rating", "number"):
-                row[result["from_name"]] = chosen
-        yield row
-
-
-def _to_frame(rows: list[tuple[int, Record]]) -> pd.DataFrame:
-    numbers = [number for number, _ in rows]
-    if len(set(numbers)) < len(numbers):
-        numbers = list(range(1, len(rows) + 1))
-    cells = [{clean(key): _cell(value) for key, value in row.items()} for _, row in rows]
-    return pd.DataFrame(cells, index=numbers, dtype=str).fillna("")
+def _to_frame(rows: dict[int, Record]) -> pd.DataFrame:
+    cells = [{clean(key): _cell(value) for key, value in row.items()} for row in rows.values()]
+    return pd.DataFrame(cells, index=list(rows), dtype=str).fillna("")
 
 
 def _cell(value: Any) -> str:
-    if value is None:
+    if (value := annotations.fiftyone_label(value)) is None:
         return ""
     return clean(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

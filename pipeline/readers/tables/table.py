@@ -29,6 +29,11 @@ class Table:
     targets: list[str] = field(default_factory=list)  # the columns that the file calls labels
     vectors: dict[str, int] = field(default_factory=dict)  # the length of each that became columns
     typed_numbers: list[str] = field(default_factory=list)  # which a workbook stores as text
+    places: dict[int, str] = field(default_factory=dict)  # such as "task 104", for a tool's export
+
+    def place(self, row: int) -> str:
+        """How a user finds this row in the file."""
+        return self.places.get(row, f"row {row}")
 
     @property
     def columns(self) -> list[str]:

@@ -17,9 +17,8 @@ from pipeline.utils.messages import warn
 # The name under which a labels block can ask for the rows' weights.
 WEIGHT_COLUMN = "instance_weight"
 
-_ATTRIBUTE = re.compile(
-    r"""@attribute\s+('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{]+)\s*(.*)""", re.IGNORECASE
-)
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _WEIGHT = re.compile(r",\s*\{\s*([\d.eE+-]+)\s*\}$")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -28,7 +27,7 @@ def read_arff(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
     names: list[str] = []
     weights: list[str | None] = []
     lines = StringIO(read_text(path, form.encoding), newline=None)
-    content = arff.load(_simplified(map(str.strip, lines), names, weights))
+    content = arff.load(_simplified(map(_without_comment, lines), names, weights))
     frame = numbered(pd.DataFrame(content["data"], columns=names))
     if any(weights) and WEIGHT_COLUMN in wanted:
         frame[WEIGHT_COLUMN] = [float(weight or 1) for weight in weights]
@@ -51,14 +50,32 @@ def _simplified(lines: Iterator[str], names: list[str], weights: list[str | None
             names.append(_unquoted(found[1]))
             kind = re.sub(r"(?i)^(integer|real|numeric)\b.*", "numeric", found[2])
             line = f"@attribute x{len(names)} {re.sub(r'(?i)^date.*', 'string', kind)}"
-        yield line
+        yield re.sub(r"^(@\w+)\s+", r"\1 ", line)
         if line.lower().startswith("@data"):
             break
-    for line in lines:
+    for line in map(_with_commas, lines):
         weight = _WEIGHT.search(line) if line.endswith("}") else None
         if line and not line.startswith("%"):
             weights.append(weight[1] if weight else None)
         yield line[: weight.start()] if weight else line
+
+
+def _outside_quotes(line: str, pattern: str, replacement: str) -> str:
+    return re.sub(f"({_QUOTED})|{pattern}", lambda found: found[1] or replacement, line)
+
+
+def _without_comment(line: str) -> str:
+    """A % that ends a word, as in 50%, stays part of it."""
+    return (_outside_quotes(line, r"\s%.*", "") if "%" in line else line).strip()
+
+
+def _with_commas(line: str) -> str:
+    """Weka also separates values by tabs or spaces. A sparse row keeps one after each index."""
+    if line.startswith(("{", "%")):
+        return _outside_quotes(line, r"\t", " ")
+    if "," in line and "\t" not in line:
+        return line
+    return _outside_quotes(line, r"\s*,\s*|\s+", ",")
 
 
 def _unquoted(name: str) -> str:

@@ -4,11 +4,13 @@ import datetime
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import pandas as pd
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from pipeline.errors import UserError, suggestion
 from pipeline.params.labels import TableFormat
@@ -18,6 +20,7 @@ from pipeline.readers.tables.table import Table
 from pipeline.utils.messages import warn
 
 Rows = list[list[str]]
+_STRICT, _USUAL = b"http://purl.oclc.org/ooxml/", rb"http://schemas.openxmlformats.org/\1/2006/"
 
 
 def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> Table:
@@ -30,11 +33,10 @@ def read_workbook(path: Path, form: TableFormat, wanted: Collection[str]) -> Tab
     }
     if form.sheet is not None and form.sheet not in sheets:
         raise UserError(f"{path} has no sheet {form.sheet!r}. {suggestion(form.sheet, sheets)}")
-    name = form.sheet or _choose_sheet(path, sheets, wanted)
+    hidden = {a.name for a in book.sheets_metadata if a.visible != SheetVisibleEnum.Visible}
+    name = form.sheet or _choose_sheet(path, sheets, hidden, wanted)
     rows = _rows(sheets[name])
-    uncomputed = set()
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        uncomputed = _add_formats_and_formulas(path, name, rows)
+    uncomputed = _add_formats_and_formulas(path, name, rows) if _is_xlsx(path) else set()
     _fill_merged_cells(rows, sheets[name])
     frame = to_frame(path, enumerate(rows, 1), wanted, form.header)
     typed = _columns_of_typed_numbers(frame, sheets[name])
@@ -55,16 +57,21 @@ def _shown(value: Any) -> str:
     return str(value)
 
 
-def _choose_sheet(path: Path, sheets: dict[str, CalamineSheet], wanted: Collection[str]) -> str:
-    """The first sheet that has the wanted columns, or else the longest."""
+def _choose_sheet(
+    path: Path, sheets: dict[str, CalamineSheet], hidden: set[str], wanted: Collection[str]
+) -> str:
+    """The first sheet that has the wanted columns, or else the longest. Hidden ones come last."""
     filled = [name for name, sheet in sheets.items() if sheet.height] or list(sheets)
     fitting = [
         name
         for name in filled
         if any(has_columns(row, wanted) for row in _rows(sheets[name], HEAD_ROWS))
     ]
-    chosen = fitting[0] if fitting else max(filled, key=lambda name: sheets[name].height)
-    if (n_sheets := len(fitting or filled)) > 1:
+    shown = [name for name in fitting or filled if name not in hidden] or fitting or filled
+    chosen = shown[0] if fitting else max(shown, key=lambda name: sheets[name].height)
+    if chosen in hidden:
+        warn(f"{path}: the hidden sheet {chosen!r} was read. `sheet` names another.")
+    elif (n_sheets := len(fitting or filled)) > 1:
         warn(f"{path}: of {n_sheets} sheets, only {chosen!r} was read. `sheet` names another.")
     return chosen
 
@@ -135,11 +142,27 @@ def _add_formats_and_formulas(path: Path, name: str, rows: Rows) -> set[tuple[in
 def _xlsx_cells(path: Path, name: str, *, computed: bool) -> Iterator[tuple[int, int, Any]]:
     from openpyxl import load_workbook
 
-    with closing(load_workbook(path, read_only=True, data_only=computed)) as book:
+    with closing(load_workbook(_in_usual_ooxml(path), read_only=True, data_only=computed)) as book:
         book[name].reset_dimensions()  # some programs store wrong ones
         for top, row in enumerate(book[name].rows):
             for left, cell in enumerate(row):
                 yield top, left, cell
+
+
+def _is_xlsx(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK" and "xl/workbook.xml" in ZipFile(file).namelist()
+
+
+def _in_usual_ooxml(path: Path) -> BytesIO:
+    """openpyxl finds no sheet in Strict OOXML, whose cells differ only in their namespaces."""
+    with ZipFile(path) as source:
+        if _STRICT not in source.read("xl/workbook.xml"):
+            return BytesIO(path.read_bytes())
+        with ZipFile(converted := BytesIO(), "w") as target:
+            for name in source.namelist():
+                target.writestr(name, re.sub(_STRICT + rb"(\w+)/", _USUAL, source.read(name)))
+    return converted
 
 
 def _formula_faults(frame: pd.DataFrame, uncomputed: set[tuple[int, str]]) -> dict[str, str]:

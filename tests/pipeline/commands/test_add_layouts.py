@@ -10,42 +10,13 @@ import pytest
 from pipeline.commands.add import command as add
 from pipeline.commands.check import label_dataset
 from pipeline.errors import UserError
+from tests.layouts import DATA, EMPTY, NUMBERED, PAIRS, added, make, refused, rows
 from tests.support import dsml, load_params, shell
-
-EMPTY = "datasets: {}\nmethods: {}\nevaluation: {}\n"
-DATA = Path("../things")
-PAIRS = [pair for pair in product(("hat", "shoe"), ("blue", "tan")) for _ in range(3)]
-NUMBERED = {f"{n}.jpg": pair for n, pair in enumerate(PAIRS, 1)}
 
 
 @pytest.fixture(autouse=True)
 def workspace(here):
     Path("params.yaml").write_text(EMPTY)
-
-
-def make(files, folder=DATA, **tables):
-    contents = dict.fromkeys(files, "") | {k.replace("__", "."): v for k, v in tables.items()}
-    for name, content in contents.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content)
-
-
-def rows(header, line, items=NUMBERED):
-    lines = (line.format(file=f, stem=Path(f).stem, a=a, b=b) for f, (a, b) in items.items())
-    return "\n".join(filter(None, [header, *lines])) + "\n"
-
-
-def added(*flags, path=DATA):
-    Path("params.yaml").write_text(EMPTY)
-    dsml("add", "mine", path, *flags)
-    frame = label_dataset(load_params().dataset("mine")).frame
-    return dict(zip(frame.index, zip(frame["a"], frame["b"], strict=True), strict=True))
-
-
-def refused(message, *flags, path=DATA):
-    with pytest.raises(UserError, match=message):
-        added(*flags, path=path)
-    assert Path("params.yaml").read_text() == EMPTY
 
 
 def test_label_studio_exports_are_matched_by_file_name_not_by_annotation_number():

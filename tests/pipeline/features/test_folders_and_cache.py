@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from pipeline import FeatureExtractor, UserError
 from pipeline.features.cache import cache_root
 from pipeline.features.extractors.audio.acoustic_measures import COLUMNS
+from pipeline.features.extractors.best import BEST
 from pipeline.formats.features import read_features
 from pipeline.utils.files import file_sha256
 from tests.support import dsml, snapshot, tone, write_clip, write_clips
@@ -204,3 +205,12 @@ def test_a_fitted_transformer_names_its_columns(here):
     assert names.tolist() == [f"{s}_slice0_band{band}" for s in ("mean", "std") for band in (0, 1)]
     with pytest.raises(NotFittedError):
         FeatureExtractor("logmel").get_feature_names_out()
+
+
+def test_extract_best_chooses_by_the_medium(clips, monkeypatch):
+    monkeypatch.setitem(BEST, "audio", {"extractor": "logmel", "bands": 8})
+    dsml("extract", "clips", "--best", "--option", "slices=1", "--out", "out")
+    assert read_features(Path("out")).X.shape == (24, 16)
+    for flags in ([], ["--best", "--extractor", "logmel"]):
+        with pytest.raises(UserError, match="either --extractor or --best"):
+            dsml("extract", "clips", "--out", "out", *flags)

@@ -17,6 +17,7 @@ from pipeline.inference.onnx.joint import pair_probabilities
 from tests.support import (
     REPOSITORY,
     blobs,
+    clips_block,
     dsml,
     picture,
     prepare,
@@ -24,6 +25,7 @@ from tests.support import (
     table_block,
     tone,
     write_clip,
+    write_clips,
     write_feature_table,
     write_params,
 )
@@ -129,14 +131,13 @@ def test_what_cannot_be_exported_is_refused_by_name(here):
     ]:
         with pytest.raises(UserError, match=f"(?i){named}"):
             dsml("export-model", RELEASE / f"models/{name}.dsml", "--out", "model.onnx")
-    dsml(
-        "export-model",
-        RELEASE / "models/joint_views.dsml",
-        "--out",
-        "model.onnx",
-        "--features-only",
-    )
-    assert len(load_model("model.onnx").meta["columns"]) > 19
+    write_params({"voices": clips_block(write_clips(Path("clips")))})
+    prepare("voices")
+    run_stages("train voices")
+    with pytest.raises(UserError, match=r"acoustic19.*--features-only"):
+        dsml("export-model", "voices", "--out", "model.onnx")
+    dsml("export-model", "voices", "--out", "model.onnx", "--features-only")
+    assert len(load_model("model.onnx").meta["columns"]) == 19
 
 
 def test_a_file_that_disagrees_is_not_written(here, monkeypatch):

@@ -49,7 +49,7 @@ def test_a_file_is_found_however_the_table_spells_it(typed):
     ("rows", "message"),
     [
         ("1.wav,x,p", r"1 name\(s\) fit several files.*'a/1.wav', 'b/1.wav'"),
-        ("a/1.wav,x,p\n./a/1.wav,x,q", "'a/1.wav' has different labels in rows 2 and 3"),
+        ("a/1.wav,x,p\n./a/1.wav,x,q", "'a/1.wav' has different labels in row 2 and row 3"),
         ("c/1.wav,x,p", "none of its 1 names fits any of the 2 files.*'c/1.wav'.*'a/1.wav'"),
     ],
 )

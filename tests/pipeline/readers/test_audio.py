@@ -145,3 +145,63 @@ def test_a_playlist_is_not_followed(tmp_path):
     (tmp_path / "a.m4a").write_text("ffconcat version 1.0\nfile b.wav\n")
     with pytest.raises(UnusableFileError, match="not readable"):
         read_audio(tmp_path / "a.m4a", 20)
+
+
+def test_the_content_decides_the_format(tmp_path):
+    path = encode(tmp_path / "a.aac", "aac", [tone(200, 2, 16_000)])
+    expected = read_audio(path, 20).samples
+    for suffix in (".mp3", ".au", ".raw", ".wav"):
+        path = path.rename(path.with_suffix(suffix))
+        np.testing.assert_array_equal(read_audio(path, 20).samples, expected)
+
+
+@pytest.mark.parametrize("suffix", [".au", ".mp3", ".aac", ".amr", ".gsm", ".vox"])
+def test_a_web_page_is_no_audio_under_any_name(tmp_path, suffix):
+    (path := tmp_path / f"a{suffix}").write_text("<html>" + "<p>Not found</p>" * 500)
+    with pytest.raises(UnusableFileError, match="not readable"):
+        read_audio(path, 20)
+
+
+def test_an_mp3_behind_stray_bytes_keeps_libsndfiles_samples(tmp_path):
+    path = encode(tmp_path / "a.mp3", "libmp3lame", [tone(200, 2, 16_000)], id3v2_version="0")
+    path.write_bytes(bytes(50) + path.read_bytes())
+    np.testing.assert_allclose(
+        read_audio(path, 1).samples, soundfile.read(path)[0][:16_000], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.caf", "adpcm_ima_qt"),
+        ("a.caf", "alac"),
+        ("a.oga", "flac"),
+        ("a.webm", "libopus"),
+        ("a.mp4", "aac"),
+        ("a.3gp", "aac"),
+    ],
+)
+def test_containers_that_libsndfile_lacks(tmp_path, name, codec):
+    samples = tone(200, 2, 16_000)
+    clip = read_audio(encode(tmp_path / name, codec, [samples]), 20, 16_000)
+    assert len(clip.samples) == pytest.approx(32_000, rel=0.05)
+    assert clip.samples.std() == pytest.approx(samples.std(), rel=0.05)
+
+
+def test_raw_aac_is_read_up_to_a_cut(tmp_path):
+    path = encode(tmp_path / "a.aac", "aac", [tone(200, 2, 16_000)])
+    whole, expected = path.read_bytes(), read_audio(path, 20).samples
+    path.write_bytes(whole[: len(whole) * 2 // 3])
+    samples = read_audio(path, 20).samples
+    assert len(samples) > 16_000
+    np.testing.assert_array_equal(samples, expected[: len(samples)])
+
+
+def test_a_pause_in_amr_is_silence(tmp_path):
+    rng = np.random.default_rng(0)
+    speech = b"".join(b"\x3c" + rng.bytes(31) for _ in range(10))
+    (path := tmp_path / "a.amr").write_bytes(
+        b"#!AMR\n" + speech + b"\x44" + bytes(5) + b"\x7c" * 4 + speech
+    )
+    samples = read_audio(path, 20).samples
+    assert len(samples) == 25 * 160 and not samples[1600:2400].any() and samples[2400:].any()

@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from pipeline.errors import UnusableFileError
 from pipeline.readers.images import read_image
@@ -204,3 +204,10 @@ def test_damage_gives_a_picture_or_a_reason(tmp_path, kind):
         except UnusableFileError:
             n_refused += 1
     assert n_refused
+
+
+def test_colour_given_as_cicp_is_read_as_srgb_as_the_docs_say(tmp_path):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"cICP", bytes([12, 13, 0, 1]))  # Display P3
+    picture().save(tmp_path / "a.png", pnginfo=chunks)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), picture())

@@ -285,6 +285,8 @@ def test_hard_links_become_files(here, include):
         ("content", 'Content-Disposition: attachment; filename="../../a.csv"', "a.csv"),
         ("content", "Content-Disposition: attachment; filename=sheet.xlsx", "sheet.xlsx"),
         ("a.csv", "Content-Disposition: attachment; filename=b.csv", "a.csv"),
+        ("get.action?id=1", "Content-Disposition: attachment; filename=b.csv", "b.csv"),
+        ("10.1000/set.abc", "Content-Disposition: filename=b.csv", "b.csv"),
         ("export", "Content-Type: text/csv; charset=utf-8", "export.csv"),
     ],
 )
@@ -337,3 +339,43 @@ def test_a_windows_drive_in_a_file_address(monkeypatch, url):
 def test_a_missing_local_file_is_named(here):
     with pytest.raises(UserError, match=r"gone\.zip, which is not a file"):
         fetch_source("clips", Source(url=(here / "gone.zip").as_uri()), Path("raw/clips"))
+
+
+def test_a_redirect_may_carry_the_name(server):
+    named = "Content-Disposition: attachment; filename=rows.csv.zip"
+    fetch(server, (302, b"", 0, "Location: /blob/77", named), whole(zipped()), name="rows.csv")
+    assert len(kept()) == 3
+
+
+@pytest.mark.parametrize(
+    "second",
+    [(206, b"DEF", 3, "Content-Range: bytes 3-5/6", 'ETag: "new"'), (416, b"", 0)],
+)
+def test_a_download_starts_again_if_it_cannot_go_on(server, second):
+    fetch(server, (200, b"abc", 6, 'ETag: "old"'), second, whole(b"ABCDEF"), name="a.csv")
+    assert kept() == {"a.csv": b"ABCDEF"} and "Range" not in server.asked[-1]
+
+
+def test_a_cut_off_gzip_reply_is_not_accepted(server):
+    packed, header = gzip.compress(bytes(range(256)) * 9), "Content-Encoding: gzip"
+    with pytest.raises(UserError, match="cut off"):
+        fetch(server, whole(packed[:-20], header), name="a.csv")
+    fetch(server, whole(packed[:-20], header), whole(packed, header), name="a.csv")
+    assert kept() == {"a.csv": bytes(range(256)) * 9}
+
+
+@pytest.mark.parametrize("wait", ["0.05", "soon"])
+def test_retry_after_need_not_be_whole_seconds(server, wait):
+    fetch(server, (429, b"", 0, f"Retry-After: {wait}"), whole(b"a,b"), name="a.csv")
+    assert kept() == {"a.csv": b"a,b"}
+
+
+def test_a_zip_from_powershell_and_a_tar_from_pzstd(server):
+    expected = fetch(server, whole(tarball()))
+    files = {"top\\": b"", "top\\recordings\\": b""} | {
+        n.replace("/", "\\"): c for n, c in FILES.items()
+    }
+    assert fetch(server, whole(zipped(files)), name="a.zip") == expected
+    skippable = b"\x50\x2a\x4d\x18\x04\0\0\0" + bytes(4)
+    packed = skippable + zstd.compress(tarball(mode="w"))
+    assert fetch(server, whole(packed), name="a.tar.zst") == expected

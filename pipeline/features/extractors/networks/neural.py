@@ -116,7 +116,10 @@ class NeuralExtractor(Extractor):
     def changes_since(self, identity: dict[str, Any]) -> list[str]:
         changed = super().changes_since(dict.fromkeys(self.identity()) | identity)
         recorded = self.options.tensors_sha256
-        if "weights" in changed and recorded and recorded == self.checkpoint.tensors_sha256:
+        if "weights" in changed and (
+            (recorded and recorded == self.checkpoint.tensors_sha256)
+            or self.checkpoint.had_hash(identity.get("weights"))
+        ):
             changed.remove("weights")
         return changed
 

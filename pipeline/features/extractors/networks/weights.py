@@ -2,7 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,15 @@ WEIGHT_PATTERNS = ("model*.safetensors", "*.safetensors", "pytorch_model*.bin", 
 TOKENIZER_FILES = ("tokenizer*", "special_tokens_map.json", "*.model", "vocab.*", "merges.txt")
 # The names under which timm and transformers save weights.
 STANDARD_NAMES = ("model.safetensors", "pytorch_model.bin")
+# What to fetch from the hub, tried in turn. A model may also have a copy in another precision, as
+# in model.fp32-00001-of-00002.safetensors, which is never loaded.
+Downloads = tuple[tuple[str, ...], ...]
+_WITH_COPIES: Downloads = (("model*.safetensors*",), ("pytorch_model*.bin*",))
+_USED: Downloads = (
+    ("model.safetensors*", "model-*.safetensors"),
+    ("pytorch_model.bin*", "pytorch_model-*.bin"),
+    *_WITH_COPIES,
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +76,21 @@ class Weights:
             return self._with_settings(sorted(h for f in self.files for h in tensor_hashes(f)))
         except Exception:  # torch raises many types of error for a damaged file
             return None
+
+    def had_hash(self, sha256: str | None) -> bool:
+        """Whether these weights have that hash on a machine with or without the unused copies."""
+        if not self.revision:
+            return False
+        used = (f for f in self.files if any(fnmatch(f.name, p) for own in _USED[:2] for p in own))
+        if self._with_settings([*map(cached_file_sha256, used)]) == sha256:
+            return True
+        from huggingface_hub import snapshot_download
+
+        with suppress(Exception):  # without a network, the hashes simply differ
+            snapshot_download(
+                self.source, revision=self.revision, allow_patterns=[*_WITH_COPIES[0]]
+            )
+        return replace(self, files=_weight_files(self.folder)).sha256 == sha256
 
     def has_tensor(self, pattern: str) -> bool:
         """Whether a tensor's name has this regular expression in it."""
@@ -151,7 +177,7 @@ def _snapshot(repository: str, revision: str | None) -> Path:
 
     cause = "it has no weights"
     for offline in (True, False):
-        for patterns in (["model*.safetensors*"], ["pytorch_model*.bin*"]):
+        for patterns in _USED:
             try:
                 folder = Path(
                     snapshot_download(

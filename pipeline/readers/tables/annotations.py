@@ -1,0 +1,125 @@
+"""The exports of labelling tools, as rows: Label Studio, COCO, CVAT and FiftyOne."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from pipeline.errors import UserError, examples
+from pipeline.utils.messages import warn
+
+Record = dict[str, Any]
+# How a user finds the row in the file, such as "task 104", and the row.
+NamedRow = tuple[str, Record]
+
+# Label Studio stores a time range under `start`, a box under `x` and a polygon under `points`.
+_PART_KEYS = {"start", "x", "points", "rle"}
+
+
+def is_label_studio(record: Record) -> bool:
+    return isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list)
+
+
+def label_studio_rows(path: Path, tasks: list[Record]) -> Iterator[NamedRow]:
+    """A row per annotation, with a column per question, whatever its type."""
+    unread, about_parts = set(), set()
+    for number, task in enumerate(tasks, 1):
+        finished = [found for found in task["annotations"] if not found.get("was_cancelled")]
+        for annotation in finished or [{}]:
+            answers = defaultdict(list)
+            for result in annotation.get("result", []):
+                question, value = result.get("from_name"), result.get("value", {})
+                answer = value.get(result.get("type"), value.get("text"))
+                if answer is None:
+                    unread.add(question or result.get("type"))
+                    continue
+                answers[question] += answer if isinstance(answer, list) else [answer]
+                if _PART_KEYS & value.keys():
+                    about_parts.add(question)
+            yield f"task {task.get('id', number)}", task["data"] | _as_cells(answers)
+    if unread:
+        warn(f"{path}: the answers to {examples(sorted(unread))} hold no label, and are not used.")
+    if about_parts:
+        _warn_of_parts(path, f"the answers to {examples(sorted(about_parts))}")
+
+
+def is_coco(document: Record) -> bool:
+    return all(isinstance(document.get(key), list) for key in ("images", "annotations"))
+
+
+def coco_rows(path: Path, document: Record) -> Iterator[NamedRow]:
+    """A row per annotation, with its category and attributes."""
+    categories = {category["id"]: category for category in document.get("categories", [])}
+    by_image, has_parts = defaultdict(list), False
+    for annotation in document["annotations"]:
+        by_image[annotation["image_id"]].append(annotation)
+    for image in document["images"]:
+        file = {"file_name": image["file_name"]}
+        if image["id"] not in by_image:
+            yield f"image {image['id']}", file
+        for annotation in by_image.pop(image["id"], []):
+            category = categories.get(annotation.get("category_id"), {})
+            row = file | {"category": category.get("name", annotation.get("category_id"))}
+            if category.get("supercategory"):
+                row["supercategory"] = category["supercategory"]
+            if isinstance(attributes := annotation.get("attributes", {}), dict):
+                row = row | attributes | row
+            else:
+                row["attributes"] = attributes
+            whole = [0, 0, *(float(image.get(side, 0)) for side in ("width", "height"))]
+            has_parts |= list(map(float, annotation.get("bbox") or whole)) != whole
+            yield f"annotation {annotation.get('id', '')}".strip(), row
+    if by_image:
+        warn(f"{path}: some annotations are for the images {examples(by_image)}, which it lacks.")
+    if has_parts:
+        _warn_of_parts(path, "its boxes")
+
+
+def cvat_rows(path: Path, root: Element) -> Iterator[NamedRow]:
+    """A row per image. If images have several tags, each tag also gives a one-hot column."""
+    images = root.findall("image")
+    if root.tag != "annotations" or not images:
+        raise UserError(
+            f"{path} is not in the format `CVAT for images`. Export it as that or as CSV, or read "
+            "it with a `reader` (--reader) of your own."
+        )
+    tags = [[mark.get("label", "") for mark in image] for image in images]
+    has_several = any(len(set(own)) > 1 for own in tags)
+    one_hot = sorted({tag for own in tags for tag in own}) if has_several else []
+    for image, own in zip(images, tags, strict=True):
+        answers = defaultdict(list, label=own)
+        for attribute in image.iter("attribute"):
+            answers[attribute.get("name", "")].append(attribute.text or "")
+        marks = {tag: str(int(tag in own)) for tag in one_hot}
+        row = {"file_name": image.get("name")} | marks | _as_cells(answers)
+        yield f"image {image.get('id', image.get('name'))}", row
+    if any(mark.tag != "tag" for image in images for mark in image):
+        _warn_of_parts(path, "its shapes")
+
+
+def fiftyone_label(value: Any) -> Any:
+    """FiftyOne wraps each label in an object. Any other value stays as it is."""
+    if isinstance(value, dict) and value.get("_cls") == "Classification":
+        return value.get("label")
+    if isinstance(value, dict) and value.get("_cls") == "Classifications":
+        return _one_or_several(list(map(fiftyone_label, value.get("classifications", []))))
+    return value
+
+
+def _as_cells(answers: dict[str, list[Any]]) -> Record:
+    return {question: _one_or_several(values) for question, values in answers.items()}
+
+
+def _one_or_several(values: list[Any]) -> Any:
+    """Several are written as Label Studio's own CSV export writes them, which is refused later."""
+    # An answer in a taxonomy is a path, and two branches may end in the same word.
+    distinct = list(dict.fromkeys("/".join(v) if isinstance(v, list) else str(v) for v in values))
+    return {"choices": distinct} if len(distinct) > 1 else "".join(distinct)
+
+
+def _warn_of_parts(path: Path, what: str) -> None:
+    warn(
+        f"{path}: {what} mark parts of a file, but each label goes to the whole file. If that is "
+        "wrong, cut the parts out into files of their own first."
+    )
