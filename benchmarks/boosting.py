@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import cross_val_score
 
-from benchmarks import paper_data
+from benchmarks import inputs, paper_data
 from benchmarks.measure import call, print_table
 from benchmarks.plain_dsml import PlainRBFNetwork
 from dsml import DSMLClassifier
@@ -50,7 +50,29 @@ def _rows() -> Iterator[list[str]]:
         ]
 
 
+def _fit_and_predict_generated(estimator: Any, n_rows: int, width: int) -> tuple[float, float]:
+    X, y, X_new, y_new = inputs.generated(n_rows, N_PREDICT, width)
+    started = time.perf_counter()
+    accuracy = estimator.fit(X, y).score(X_new, y_new)
+    return time.perf_counter() - started, accuracy
+
+
+def _generated_rows() -> Iterator[list[str]]:
+    for n_rows, width in ((N_TRAIN, 4096), (18_556, 512)):
+        baseline = None
+        for name, estimator in CONTENDERS.items():
+            result = call(_fit_and_predict_generated, estimator, n_rows, width)
+            baseline = baseline or result
+            yield [
+                f"{n_rows:,} × {width:,}, {name}",
+                *result.cells(baseline),
+                f"{result.value:.3f}",
+            ]
+
+
 def run() -> None:
+    title = "DSML on generated rows: fitting, then predicting 2,000 new rows"
+    print_table(title, ["", "Seconds", "Speed", "Peak GB", "Accuracy"], _generated_rows())
     header = ["", "Seconds", "Speed", "Peak GB", "Accuracy, 247 rows", "Accuracy, 5 folds"]
     title = "DSML on the cars: fitting 1,800 × 4,096, then predicting 2,000 rows"
     print_table(title, header, _rows())

@@ -20,7 +20,7 @@ def from_paper(path: str) -> Path:
     return PAPER / path
 
 
-def generated(n_rows: int, n_test: int = 4639) -> Split:
+def generated(n_rows: int, n_test: int = 4639, width: int = 512) -> Split:
     """Generated rows in Calligrapher-Font's shape: 512 features and 14 × 5 dependent labels.
 
     Both labels and their pair shift a hidden vector, which passes through a random ReLU layer.
@@ -28,14 +28,16 @@ def generated(n_rows: int, n_test: int = 4639) -> Split:
     rng = np.random.default_rng(0)
     shares = rng.dirichlet(np.full(5, 0.6), 14).ravel() / 14
     effect_a, effect_b, effect_pair = (rng.normal(0, 0.22, (n, 64)) for n in (14, 5, 70))
-    layer = (rng.normal(0, 1, (64, 512)) * np.geomspace(0.25, 0.06, 64)[:, None]).astype(np.float32)
+    layer = (rng.normal(0, 1, (64, width)) * np.geomspace(0.25, 0.06, 64)[:, None]).astype(
+        np.float32
+    )
     pairs = rng.choice(70, n_rows + n_test, p=shares)
     y = np.column_stack(divmod(pairs, 5))
-    X = np.empty((len(y), 512), np.float32)
+    X = np.empty((len(y), width), np.float32)
     for rows in np.array_split(np.arange(len(y)), len(y) // 5000 + 1):
         hidden = effect_a[y[rows, 0]] + effect_b[y[rows, 1]] + effect_pair[pairs[rows]]
         hidden += rng.normal(0, 1, hidden.shape)
-        X[rows] = (hidden @ layer + rng.normal(0, 0.3, (len(rows), 512))).clip(0)
+        X[rows] = (hidden @ layer + rng.normal(0, 0.3, (len(rows), width))).clip(0)
     return X[n_test:], y[n_test:], X[:n_test], y[:n_test]
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 
 from dsml.geometry import mean_distance, row_blocks
 from dsml.rbf.kmeans import cluster
-from dsml.rbf.least_squares import Matrix, solve_least_squares
+from dsml.rbf.least_squares import Matrix, solve_in_float32, solve_least_squares
 from dsml.rbf.space import Centers, RowSpace
 
 MAX_CENTERS = 2500
@@ -19,6 +19,8 @@ KMEANS_MAX_ROWS = 6000
 # Up to this size the units of all training rows are kept in memory; above it they are recomputed.
 KEPT_UNITS_MAX_CELLS = 2**26
 SPARSE_MAX_DENSITY = 0.1
+# With fewer centres, least squares in float64 takes little of the time.
+FLOAT32_MIN_CENTERS = 500
 
 
 @dataclass
@@ -49,7 +51,8 @@ class Network:
 
     def combine(self, units: Matrix) -> np.ndarray:
         """Turn the units' activations into the outputs."""
-        return units @ self.weights[:-1] + self.weights[-1]
+        dtype = units.dtype if units.shape[1] > FLOAT32_MIN_CENTERS else np.float64
+        return units @ self.weights[:-1].astype(dtype) + self.weights[-1]
 
     def equations(
         self, units: Matrix, relevant: np.ndarray, row_scale: np.ndarray
@@ -137,7 +140,16 @@ def fit_network(
     if spread is not None:
         # This is the tolerance of a pseudo-inverse, which gives the paper's minimum-norm solution.
         precision = max(precision, n_rows * float(np.finfo(np.float64).eps))
-    network.weights = solve_least_squares(equations, precision)
+    weights = None
+    if (
+        spread is None
+        and kept is not None
+        and kept.dtype == np.float32
+        and n_centers > FLOAT32_MIN_CENTERS
+    ):
+        rows = np.flatnonzero(counts)
+        weights = solve_in_float32(kept[rows], np.where(relevant[rows], 1.0, -1.0), counts[rows])
+    network.weights = solve_least_squares(equations, precision) if weights is None else weights
     return network, outputs
 
 

@@ -124,14 +124,16 @@ class RowSpace:
 
     def distances(self, centers: Centers, selection: Any = slice(None)) -> np.ndarray:
         """Return the squared distances of the selected rows, of shape (n_rows, n_centers)."""
+        codes, norms = self.codes[selection], self.norms[selection]
         if isinstance(centers, RowMeans):
             assert self.gram is not None
             products = np.ascontiguousarray((centers.mixture @ self.gram[:, selection]).T)
-            one_hot_part, norms = centers.one_hot_part, centers.norms
-        else:
-            features, one_hot_part = np.hsplit(centers, [self.rows.shape[1]])
-            products = self.rows[selection] @ features.T
-            norms = squared_norms(centers)
-        if self.n_codes:
-            products += (one_hot_part.T * self.one_hot_scale)[self.codes[selection]]
-        return distances_from_products(products, self.norms[selection], norms)
+            if self.n_codes:
+                products += (centers.one_hot_part.T * self.one_hot_scale)[codes]
+            return distances_from_products(products, norms, centers.norms)
+        # With the squared lengths as two more columns, one product gives the distances.
+        marks = one_hot(codes, self.n_codes, norms.dtype) * self.one_hot_scale
+        rows = np.column_stack([self.rows[selection], marks, norms, np.ones_like(norms)])
+        lengths = squared_norms(centers)
+        squared = rows @ np.column_stack([-2 * centers, np.ones_like(lengths), lengths]).T
+        return np.maximum(squared, 0, out=squared)

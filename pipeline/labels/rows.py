@@ -80,8 +80,8 @@ class Answers:
         spelled = self.typed.loc[disputed[:1]].unique()
         if len({normal_path(name).rpartition("/")[0] for name in spelled}) > 1:
             remedy = (
-                f"They say {spelled[0]!r} and {spelled[1]!r}; give the folder that is this data set as "
-                f"`file_prefix` (--file-prefix). Otherwise: {remedy}"
+                f"They say {spelled[0]!r} and {spelled[1]!r}; give the folder that is this data "
+                f"set as `file_prefix` (--file-prefix). Otherwise: {remedy}"
             )
         raise UserError(
             f"{source}: the rows of {len(disputed):,} item(s) disagree:{''.join(lines)}\n{remedy}"

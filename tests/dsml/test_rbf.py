@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from dsml import RBFNetworkClassifier
 from dsml.learners import with_one_hot
 from dsml.rbf.kmeans import cluster
-from dsml.rbf.least_squares import solve_least_squares
+from dsml.rbf.least_squares import solve_in_float32, solve_least_squares
 from dsml.rbf.space import RowSpace
 from tests.support import blobs
 
@@ -88,3 +88,16 @@ def test_an_ill_conditioned_system_is_still_solved(n_blocks):
     np.testing.assert_allclose(
         design @ solve_least_squares(lambda: blocks, 2e-16), targets, atol=1e-4
     )
+
+
+def test_the_float32_solver_gives_the_exact_outputs_or_gives_up():
+    rng = np.random.default_rng(0)
+    X, y = blobs(900, 60, 3)
+    units = np.exp(-cdist(X, X[:200], "sqeuclidean") / (2 * pdist(X).mean() ** 2))
+    targets, counts = np.where(y[:, :1] == np.arange(3), 1.0, -1.0), rng.integers(1, 4, 900)
+    design, scale = np.column_stack([units, np.ones(900)]), np.sqrt(counts)[:, None]
+    exact = design @ lstsq(design * scale, targets * scale)[0]
+    found = design @ solve_in_float32(units.astype(np.float32), targets, counts)
+    np.testing.assert_allclose(found, exact, atol=0.01)
+    constant = np.ones((900, 200), np.float32) * (np.arange(200) > 0)
+    assert solve_in_float32(constant, targets, counts) is None

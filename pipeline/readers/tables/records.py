@@ -51,27 +51,35 @@ def with_json_keys(table: Table, only: Collection[str] | None) -> Table:
     """
     if only is not None and all(map(table.has, only)):
         return table
-    inner = {name: _keys_in(cells) for name, cells in table.cells.items()}
-    keys = [header_key(key) for frame in inner.values() for key in frame]
-    added = {}
-    for column, frame in inner.items():
+    inner = {name: _keys_in(name, cells) for name, cells in table.cells.items()}
+    keys = [header_key(key) for frame, _ in inner.values() for key in frame]
+    added, faults = {}, dict(table.faults)
+    for column, (frame, fault) in inner.items():
         for key, cells in frame.items():
             is_clear = keys.count(header_key(key)) == 1 and not table.has(key)
             name = key if is_clear else f"{column}.{key}"
             if only is None or has_columns(only, [name]):
                 added[name] = cells
-    return replace(table, cells=table.cells.assign(**added)) if added else table
+                faults |= {name: fault} if fault else {}
+    return replace(table, cells=table.cells.assign(**added), faults=faults) if added else table
 
 
-def _keys_in(cells: pd.Series) -> pd.DataFrame:
-    """Empty unless every filled cell is an object. Several choices are one answer, not a key."""
-    if isinstance(cells.dtype, pd.StringDtype):
-        filled = cells[cells.fillna("") != ""]
-        if (filled.str.startswith("{") & ~filled.str.startswith('{"choices"')).all():
-            with suppress(UserError):
-                rows = {number: _parse("", cell) for number, cell in filled.items()}
-                return _to_frame(rows).reindex(cells.index, fill_value="")
-    return pd.DataFrame()
+def _keys_in(column: str, cells: pd.Series) -> tuple[pd.DataFrame, str]:
+    """The keys of a column that holds mostly objects, and the fault of a cell that holds none."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return pd.DataFrame(), ""
+    filled = cells[cells.fillna("") != ""]
+    # Several choices are one answer, and no key.
+    if not (filled.str.match(r'\{(\s*"|\})') & ~filled.str.startswith('{"choices"')).mean() > 0.5:
+        return pd.DataFrame(), ""
+    rows, fault = {}, ""
+    for number, cell in filled.items():
+        with suppress(UserError):
+            if isinstance(parsed := _parse("", cell), dict):
+                rows[number] = parsed
+                continue
+        fault = fault or f"row {number}, column {column!r} is no JSON object. Correct or empty it."
+    return _to_frame(rows).reindex(cells.index, fill_value=""), fault
 
 
 def _is_line_per_row(first: str, second: str) -> bool:

@@ -201,6 +201,8 @@ def test_labels_inside_a_json_cell():
     cell = '"{{""what"":""{a}"",""shade"":""{b}"",""age"":{stem}}}"'
     make(NUMBERED, t__csv=rows("filename,attributes,region", "{file}," + cell + ",{{}}"))
     assert added() == added(*SETS) == NUMBERED
+    make([], t__csv=(DATA / "t.csv").read_text() + "1.jpg,hat,{}\n")
+    refused("row 14, column 'attributes' is no JSON object", *SETS)
     Path("rows.csv").write_text(rows("x,attributes", "{stem}.5," + cell))
     assert list(added(*SETS, path="rows.csv").values()) == list(NUMBERED.values())
     dsml("stage", "extract", "mine")
