@@ -109,5 +109,6 @@ def cache_folders() -> list[CacheFolder]:
             except (OSError, ValueError, KeyError, TypeError):
                 name = "unknown"
             sizes = [file.stat().st_size for file in folder.glob("??/[0-9a-f]*")]
-            found.append(CacheFolder(folder, name, len(sizes), sum(sizes)))
+            networks = sum(file.stat().st_size for file in folder.glob("*.onnx"))
+            found.append(CacheFolder(folder, name, len(sizes), sum(sizes) + networks))
     return found

@@ -15,6 +15,7 @@ TIMM = "pipeline.features.extractors.image.timm_image:TimmImage"
 TRANSFORMERS_IMAGE = "pipeline.features.extractors.image.transformers_image:TransformersImage"
 TRANSFORMERS_AUDIO = "pipeline.features.extractors.audio.transformers_audio:TransformersAudio"
 OPENVINO_IMAGE = "pipeline.features.extractors.image.openvino_image:OpenVinoImage"
+INT8_IMAGE = "pipeline.features.extractors.image.int8_image:Int8Image"
 CUSTOM = "pipeline.features.extractors.custom:CustomExtractor"
 EXTRACTORS = {
     "resnet18": TIMM,
@@ -89,7 +90,8 @@ def _from_files(name: str, source: str, options: dict[str, Any]) -> Extractor:
     elif "sampling_rate" in preprocessor:
         kind = TRANSFORMERS_AUDIO
     elif preprocessor.keys() & {"image_mean", "image_processor_type", "size"}:
-        kind = OPENVINO_IMAGE if "runtime" in options else TRANSFORMERS_IMAGE
+        kind = INT8_IMAGE if options.get("precision") == "int8" else TRANSFORMERS_IMAGE
+        kind = OPENVINO_IMAGE if "runtime" in options else kind
     else:
         raise UserError(
             f"{name} has no preprocessor_config.json for images or audio. Choose such an encoder."

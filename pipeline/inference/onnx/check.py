@@ -41,7 +41,11 @@ def compare(
         found = np.concatenate([grid for grid, _ in exported._answers(X).blocks])
     expected = np.concatenate([grid for grid, _ in model._answers(X).blocks]).reshape(len(X), -1)
     found = found.reshape(len(X), -1)
-    differences, (tolerance, share) = np.abs(found - expected).max(axis=1), TOLERANCE[int8]
+    is_int8 = any(b["settings"].get("precision") == "int8" for b in model._features.blocks)
+    differences, (tolerance, share) = (
+        np.abs(found - expected).max(axis=1),
+        TOLERANCE[int8 or is_int8],
+    )
     if (n_off := int((~(differences <= tolerance)).sum())) > share * len(X):
         remedy = "Leave out --int8." if int8 else "Serve the .dsml file, or try --features-only."
         if not int8 and not isinstance(source, FromMedia):

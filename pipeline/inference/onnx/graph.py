@@ -10,7 +10,9 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
-OPSET, ML_OPSET, IR_VERSION = 20, 3, 10
+from pipeline.features.extractors.networks.to_onnx import OPSET
+
+ML_OPSET, IR_VERSION = 3, 10
 _COMPARISONS = ("Less", "Greater", "GreaterOrEqual", "Equal")
 _INDICES = ("Shape", "NonZero")
 

@@ -9,10 +9,11 @@ from PIL.Image import Resampling
 from pipeline.features.extractors.audio import logmel
 from pipeline.features.extractors.audio.transformers_audio import MIN_SECONDS, TransformersAudio
 from pipeline.features.extractors.base import Extractor
+from pipeline.features.extractors.image.int8_image import Int8Image
 from pipeline.features.extractors.image.timm_image import TimmImage
 from pipeline.features.extractors.image.transformers_image import TransformersImage
 from pipeline.features.extractors.image.vision import ImageExtractor
-from pipeline.inference.onnx import networks
+from pipeline.features.extractors.networks import to_onnx
 from pipeline.inference.onnx.graph import Value
 
 
@@ -37,7 +38,7 @@ FILTERS: dict[Resampling, Callable[[Value], Value]] = {
 
 def why_not_exportable(extractor: Any) -> str | None:
     if isinstance(extractor, ImageExtractor):
-        if type(extractor) not in (TimmImage, TransformersImage):
+        if type(extractor) not in (TimmImage, TransformersImage, Int8Image):
             return "it does not run in torch"
         if isinstance(extractor.blank_input(), dict) or extractor.spec.resample not in FILTERS:
             return "with these settings, its own library prepares the pictures"
@@ -64,7 +65,7 @@ def describe_input(extractor: Any) -> dict[str, Any]:
 def features(extractor: Extractor, media: Value, int8: bool) -> Value:
     """Return one row."""
     if isinstance(extractor, ImageExtractor):
-        return media.graph.call(networks.image_network(extractor, int8), _pixels(extractor, media))
+        return media.graph.call(to_onnx.image_network(extractor, int8), _pixels(extractor, media))
     limits = describe_input(extractor)
     samples = media.slice(0, limits["max_seconds"] * limits["sample_rate"], axis=0).cast(np.float64)
     if isinstance(extractor, TransformersAudio):
@@ -132,7 +133,7 @@ def _logmel(options: Any, samples: Value) -> Value:
 
 
 def _whisper(extractor: TransformersAudio, samples: Value, int8: bool) -> Value:
-    graph, (network, front_end) = samples.graph, networks.whisper_network(extractor, int8)
+    graph, (network, front_end) = samples.graph, to_onnx.whisper_network(extractor, int8)
     samples = _padded(samples, int(MIN_SECONDS * extractor.rate))
     samples = samples.slice(0, front_end.n_samples, axis=0)
     fraction = samples.size(0).cast(np.float64) / front_end.n_samples

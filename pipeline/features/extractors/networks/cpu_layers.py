@@ -59,6 +59,24 @@ class PackedConv2d(nn.Conv2d):
         )
 
 
+class TokenScaledLinear(nn.Linear):
+    """The same layer, but its product sees each token on one scale.
+
+    A few tokens of a transformer are far larger than the rest. With one 8-bit scale for all, the
+    rest would lose most of their precision.
+    """
+
+    def __init__(self, plain: nn.Linear) -> None:
+        super().__init__(plain.in_features, plain.out_features, device="meta")
+        self.weight, self.bias = plain.weight, plain.bias
+        self.transposed = nn.Parameter(plain.weight.detach().T.contiguous())
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        span = inputs.amax(-1, keepdim=True) - inputs.amin(-1, keepdim=True) + 1e-6
+        outputs = (inputs * span.reciprocal()) @ self.transposed * span
+        return outputs if self.bias is None else outputs + self.bias
+
+
 def replace_layers(
     network: nn.Module, replacement: Callable[[nn.Module], nn.Module | None]
 ) -> None:

@@ -11,7 +11,8 @@ import onnx
 
 from pipeline.errors import UserError
 from pipeline.features.extractors.audio.audio_frames import UnpaddedWhisper
-from pipeline.inference.onnx.graph import OPSET
+
+OPSET = 20
 
 
 def image_network(extractor: Any, int8: bool) -> onnx.ModelProto:
@@ -19,6 +20,7 @@ def image_network(extractor: Any, int8: bool) -> onnx.ModelProto:
     import torch
 
     on_cpu = extractor._with_options(device="cpu")
+    int8 = int8 or extractor.options.precision == "int8"
 
     def forward(network: Any, pixels: Any) -> Any:
         pooled = on_cpu.encode(network, {"pixel_values": pixels})
@@ -46,6 +48,8 @@ def _export(
 ) -> onnx.ModelProto:
     import torch
 
+    from pipeline.features.extractors.networks.cpu_layers import TokenScaledLinear, replace_layers
+
     class Wrapped(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
@@ -54,6 +58,13 @@ def _export(
         def forward(self, values: Any) -> Any:
             return run(self.network, values)
 
+    if hasattr(network, "set_attn_implementation"):
+        network.set_attn_implementation("eager")  # the fused kind is exported with needless checks
+    if int8:
+        replace_layers(
+            network,
+            lambda layer: TokenScaledLinear(layer) if type(layer) is torch.nn.Linear else None,
+        )
     # The exporter and the quantiser give advice that is meant for their own direct users.
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
@@ -70,7 +81,7 @@ def _export(
     except torch.onnx.OnnxExporterError as error:
         raise UserError(
             f"torch cannot export {name}: {str(error.__cause__ or error)[:300]}\n"
-            "Give --features-only to export the rest."
+            "Give --features-only to export the rest, and do without `precision: int8`."
         ) from error
     finally:
         logging.disable(level)
