@@ -90,3 +90,19 @@ def test_the_bound():
         loss, n_samples=1600, n_classes=(16, 5), radius=1, weight_norm=2, rho=0.5, delta=2 / np.e
     )
     assert bound == pytest.approx(0.375 + 8 * 0.1 + 3 / 40)
+
+
+@pytest.mark.parametrize("unknown", [None, np.nan])
+def test_unknown_labels_are_not_scored_and_still_get_a_fold(unknown):
+    full = np.array([[a, b] for a in "xy" for b in "pq"] * 6, dtype=object)
+    partial = full.copy()
+    partial[:12, 0] = unknown
+    assert dsml.accuracy_all(partial, full) == 1
+    folds = [test for _, test in PairStratifiedKFold(3).split(full, partial)]
+    assert sorted(np.concatenate(folds)) == list(range(24))
+
+
+def test_groups_of_two_columns_are_refused():
+    y = np.array([[0, 0], [1, 1]] * 5)
+    with pytest.raises(ValueError, match="one value per row"):
+        dsml.JointClassifier().fit(y, y, groups=y)

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import requests
 
-from tests.support import REPOSITORY, clips_block, metrics, repro, shell, write_params
+from tests.support import REPOSITORY, metrics, repro, shell, write_clips, write_params
 
 
 @pytest.fixture
@@ -35,6 +38,18 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@contextmanager
+def running(workspace, env, *words):
+    """Yield the address of a server."""
+    with subprocess.Popen(
+        ["dsml", *words], cwd=workspace, env=env, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, source, tmp_path):
     environment, workspace = tmp_path / "environment", tmp_path / "workspace"
@@ -58,13 +73,21 @@ def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, s
         )
 
     install()
-    shell("dsml", "init", workspace, env=env, cwd=tmp_path)
-    sources = {"voices": {"generate": "voices", "per_pair": 6}}
-    block = clips_block("data/raw/voices", train="independent", scaling="standard")
-    write_params({"voices": block}, folder=workspace, sources=sources)
-    assert "fetch@voices" in repro(workspace, env)
+    shell("dsml", "init", workspace, "--empty", env=env, cwd=tmp_path)
+    write_params({}, {"joint": {"estimators": ["kernel"]}}, workspace)
+    clips = write_clips(tmp_path / "clips", name="{pitch}/{voice}/{take}.wav")
+    shell("dsml", "add", "voices", clips, env=env, cwd=workspace)
+    assert "train@voices" in repro(workspace, env)
     assert (workspace / ".dsml/code/pipeline").resolve().is_relative_to(environment.resolve())
-    assert metrics("voices", "independent", workspace)["accuracy_b"]["mean"] > 0.7
+    assert metrics("voices", "joint", workspace)["accuracy_b"]["mean"] > 0.7
+
+    with running(workspace, env, "label", "voices", "--no-browser") as address:
+        assert "One by one" in requests.get(address).text
+    shell("dsml", "export-model", "voices", "--out", "voices.onnx", env=env, cwd=workspace)
+    with running(workspace, env, "serve", "voices.onnx", "--port", "0") as address:
+        upload = {"files": (clips / "low/noisy/0.wav").read_bytes()}
+        (answer,) = requests.post(f"{address}predict", files=upload).json()
+        assert (answer["a"], answer["b"]) == ("low", "noisy") and requests.get(address).ok
 
     with Path(source, "pipeline/report/published.py").open("a") as file:
         file.write("EDITED = True\n")

@@ -1,6 +1,7 @@
 """Per-class scores, partial labels, stored probabilities, folds and the audit's warnings."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from pipeline import UserError, load_dataset, load_model, load_out_of_fold
 from pipeline.evaluation.scores import class_scores
 from pipeline.formats.folds import Folds
 from pipeline.workspace.layout import Layout
-from tests.support import blobs, metrics, prepare, run_stages, table_block, write_params
+from tests.support import blobs, dsml, metrics, prepare, run_stages, table_block, write_params
 
 pytestmark = pytest.mark.usefixtures("here")
 KERNEL = {"joint": {"estimators": ["kernel"]}}
@@ -100,6 +101,14 @@ def test_each_measure_counts_the_items_that_have_its_labels():
             expected, 1e-5
         )
     assert sum(c["support"] for c in metrics("rows", "mlrbf")["per_class_b"].values()) == 260
+    floor = re.search(r"majority pair .*", Path("reports/tables.md").read_text())[0].split("|")[3]
+    assert float(floor.split()[0]) == pytest.approx(1 / 6, abs=0.08)
+
+
+def test_methods_that_cannot_use_weights_are_named(capsys):
+    prepared(rows().assign(w=2), KERNEL | {"mlrbf": {}}, weight="w")
+    dsml("check")
+    assert "'mlrbf' cannot use `weight`" in capsys.readouterr().err
 
 
 def test_the_report_warns_of_a_set_that_only_repeats_its_majority(capsys):

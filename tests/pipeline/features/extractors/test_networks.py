@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 import torchvision
@@ -67,6 +68,24 @@ def test_vgg16_from_a_checkpoint_is_torchvisions_second_dense_layer(photos):
     model.classifier = model.classifier[:5]
     assert ours.shape == (2, 4096)
     assert_close(ours, model(squashed(photos, Image.Resampling.BILINEAR)))
+
+
+def test_vgg16_from_the_hub_is_torchvisions_on_the_real_weights(photos):
+    stored = safetensors.torch.load_file(locate_weights("timm/vgg16.tv_in1k", None).files[0])
+    # timm stores the first two dense layers as convolutions.
+    names = {
+        "pre_logits.fc1": "classifier.0",
+        "pre_logits.fc2": "classifier.3",
+        "head.fc": "classifier.6",
+    }
+    for old, new in names.items():
+        stored[f"{new}.weight"] = stored.pop(f"{old}.weight").flatten(1)
+        stored[f"{new}.bias"] = stored.pop(f"{old}.bias")
+    with torch.device("meta"):
+        model = torchvision.models.vgg16().eval()
+    model.load_state_dict(stored, assign=True)
+    model.classifier = model.classifier[:5]
+    assert_close(features("vgg16", photos), model(squashed(photos, Image.Resampling.BILINEAR)))
 
 
 def test_crop_follows_timms_preprocessing(here):

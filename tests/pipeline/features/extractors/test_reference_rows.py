@@ -17,7 +17,7 @@ from pipeline.features.extractors.registry import EXTRACTORS, make_extractor
 from tests.support import picture, write_clip
 
 STORED = Path(__file__).with_name("reference_rows.json")
-# test_networks.py holds vgg16 to torchvision's output, which needs no 500 MB download.
+# test_networks.py holds vgg16 to torchvision's output.
 CASES = {name: {"extractor": name} for name in EXTRACTORS if name != "vgg16"} | {
     "resnet18, crop": {"extractor": "resnet18", "resize": "crop"},
     "resnet18, all layers": {"extractor": "resnet18", "layers": "all"},
