@@ -22,10 +22,11 @@ FLOAT64_ROWS_PER_RANK = 3
 def kernel_scorers(
     X: np.ndarray, max_rank: int, widths: list[int], view_weights: np.ndarray | None
 ) -> list["KernelScorer"]:
-    """Wide features get two kernels. The combiner decides how much each counts."""
+    """Return two kernels. The combiner decides how much each counts."""
     kernel = partial(KernelScorer, max_rank=max_rank, widths=widths, view_weights=view_weights)
     if not is_wide(X):
-        return [kernel(1.0, standardize=True, damped=False)]
+        # The wide one adds no accuracy on seen pairs, but finds far more of those that are new.
+        return [kernel(gamma, standardize=True, damped=False) for gamma in (1.0, 0.125)]
     # With several views, damping both kernels does better, and the second is then twice as wide.
     has_views = view_weights is not None
     return [

@@ -5,6 +5,7 @@ without a group would make for that group.
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -42,7 +43,8 @@ def solve_ridge(
     inverse = factor.inverse_corner(first).T
     residuals = dual[first:].astype(np.float64)
     alone, larger = split_groups(sizes)
-    residuals[alone] /= np.asarray(np.einsum("ij,ij->i", inverse, inverse), float)[alone, None]
+    diagonal: Any = np.einsum("ij,ij->i", inverse, inverse)
+    residuals[alone] /= diagonal[alone, None]
     for group in larger:
         block = inverse[group, group.start :].astype(np.float64)
         residuals[group] = np.linalg.solve(block @ block.T, residuals[group])

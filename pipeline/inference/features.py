@@ -39,7 +39,7 @@ class ModelFeatures:
     trust: Collection[str]
     options: dict[str, Any]
     root: Path  # the workspace, in which a user's own extractor may lie
-    cache: bool
+    cache: bool = True
 
     @property
     def blocks(self) -> list[dict[str, Any]]:

@@ -62,7 +62,8 @@ def predicting_app(model: Predictor, token: str | None, max_bytes: int, queue: i
                 if "json" in request.headers.get("content-type", ""):
                     body = await _json(request)
                     fields |= body if isinstance(body, dict) else {"rows": body}
-                question = Question(**fields | {k: v for k, v in form.items() if k != "files"})
+                fields |= {k: v for k, v in form.items() if k != "files"}
+                question = Question.model_validate(fields)
                 files = [(part.filename or "upload", part.file) for part in uploads]
                 return await asyncio.wrap_future(worker.submit(answer, model, question, files))
         except ValidationError as error:

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -46,7 +47,7 @@ def row_columns(model: Predictor) -> list[str]:
 
 
 def answer(
-    model: Predictor, question: Question, files: list[tuple[str, IO[bytes]]]
+    model: Predictor, question: Question, files: Sequence[tuple[str, IO[bytes]]]
 ) -> list[dict[str, Any]]:
     asked, columns = question.model_dump(exclude={"rows"}), row_columns(model)
     takes_files, n_rows = isinstance(model._features, FromFiles), len(question.rows)

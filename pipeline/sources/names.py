@@ -7,9 +7,12 @@ from email.message import Message
 from pathlib import PurePosixPath, PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
-from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
-
-_PACKED = (".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst", ".gz", ".bz2", ".xz", ".zst")
+# The extensions of archives and tables. The mimetypes module knows those of images and audio.
+_DATA_TYPES = re.compile(
+    r".*\.(zip|tar|t?(gz|bz2?|xz|zst)|[ct]sv|txt|tab|data?|(nd)?jsonl?|xml|xls[xm]?|ods|parquet"
+    r"|arff|npz|mat)",
+    re.IGNORECASE,
+)
 _SERVER_SCRIPTS = (".php", ".asp", ".aspx", ".cgi", ".jsp")
 # Servers send these types for any file, so they do not tell its format.
 _VAGUE_TYPES = ("application/octet-stream", "text/plain", "text/html")
@@ -41,9 +44,8 @@ def served_name(url: str, final_url: str, disposition: str, content_type: str) -
 
 
 def _is_known_type(name: str) -> bool:
-    from pipeline.readers.tables.read import READERS  # which imports pandas
-
-    return name.lower().endswith((*READERS, *IMAGE_SUFFIXES, *AUDIO_SUFFIXES, *_PACKED))
+    kind = mimetypes.guess_type(name)[0] or ""
+    return bool(_DATA_TYPES.fullmatch(name)) or kind.startswith(("image/", "audio/"))
 
 
 def _name_in_headers(message: Message) -> str:

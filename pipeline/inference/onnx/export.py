@@ -163,7 +163,8 @@ def _metadata(model: "Model", inputs: dict[str, Any]) -> dict[str, str]:
         for block in model._features.blocks
     ]
     own = {"views": blocks, "has_novelty": model._novelty is not None}
-    own |= {"allowed": model._allowed, "seen": model._seen, "curve": curve and vars(curve)}
+    own |= {"allowed": model._allowed, "seen": model._seen}
+    own["curve"] = curve and vars(curve) | {"assured": curve.assured_precision}
     # As a list of [precision, the lowest probability that assures it].
     places = {p / 1000: curve.place_of(p / 1000) for p in range(500, 1000, 5)} if curve else {}
     thresholds = [[p, curve.thresholds[i]] for p, i in places.items() if curve and i is not None]

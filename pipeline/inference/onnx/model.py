@@ -33,13 +33,12 @@ class OnnxModel(Predictor):
         meta = {key: json.loads(text) for key, text in stored.items()}
         meta |= {"features": own["views"][0]["settings"], "views": own["views"]}
         meta |= {"dtype": "float32", "pairs": None}
-        arguments: Any = path, meta, (), options, Path(), False
         if meta["input"] != "features" and any("." not in key for key in options):
             raise UserError(f"{path} holds its extractor, which has no options. Leave them out.")
         features = (
-            FromTables(*arguments)
+            FromTables(path, meta, (), options, Path(), False)
             if meta["input"] == "features"
-            else FromMedia(*arguments, session=self._session)
+            else FromMedia(path, meta, (), options, Path(), False, session=self._session)
         )
         arrays: Any = {
             key: values and np.array(values) for key, values in (own["curve"] or {}).items()
@@ -96,7 +95,7 @@ class FromMedia(FromFiles):
         return np.array(rows), skipped
 
     def run(self, file: Path, extra_columns: Any) -> np.ndarray:
-        feed = {"features": np.float32([extra_columns])} if len(extra_columns) else {}
+        feed = {"features": np.array([extra_columns], np.float32)} if len(extra_columns) else {}
         if self.meta["input"] == "image":
             from pipeline.readers.images import read_image
 
@@ -118,7 +117,7 @@ def _run(session: Any, **feed: Any) -> np.ndarray:
 def _open(path: Path) -> Any:
     require(path)
     settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = environment.jobs(), 3
+    settings.intra_op_num_threads, settings.log_severity_level = environment.jobs_asked_for(), 3
     # A plan for the memory is kept per input size, and photos come in all sizes.
     settings.enable_mem_pattern = False
     try:

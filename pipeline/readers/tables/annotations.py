@@ -27,7 +27,7 @@ def label_studio_rows(path: Path, tasks: list[Record]) -> Iterator[NamedRow]:
     for number, task in enumerate(tasks, 1):
         finished = [found for found in task["annotations"] if not found.get("was_cancelled")]
         for annotation in finished or [{}]:
-            answers = defaultdict(list)
+            answers: dict[str, list[Any]] = defaultdict(list)
             for result in annotation.get("result", []):
                 question, value = result.get("from_name"), result.get("value", {})
                 answer = value.get(result.get("type"), value.get("text"))

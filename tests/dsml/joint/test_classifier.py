@@ -156,4 +156,4 @@ def test_on_larger_tables_trees_are_grown_only_if_they_help(thresholds, monkeypa
     features, y = blobs(400, 30, noise=2.5)
     if thresholds:
         y = features[:, :2] > 0
-    assert len(JointClassifier(random_state=0).fit(features, y).scorers_) == 1 + 2 * thresholds
+    assert len(JointClassifier(random_state=0).fit(features, y).scorers_) == 2 + 2 * thresholds

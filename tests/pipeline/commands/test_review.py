@@ -120,7 +120,9 @@ def test_a_class_in_one_fold_is_not_doubted(rows, capsys):
     build("rows", rows)
     dsml("review", "rows", "--out", "doubts.csv")
     doubts = read("doubts.csv")
-    assert set(doubts["id"][:2]) == {"1", "2"} and "cannot judge 'jug'" in capsys.readouterr().err
+    assert doubts["doubt"][doubts["id"].isin(["1", "2"])].min() > 0.5
+    assert doubts["doubt"][doubts["a"] == "jug"].max() < 0.1
+    assert "cannot judge 'jug'" in capsys.readouterr().err
     assert set(doubts["suggested_a"][doubts["a"] == "jug"]) == {"jug"}
 
 

@@ -36,7 +36,7 @@ NEW_X, NEW_Y = blobs(3000, 5, 1.0, seed=1)
 def model(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("rows"))
-        write_feature_table(Path("rows.csv"), n=600, labels=("012", "01"))
+        write_feature_table(Path("rows.csv"), n=1200, labels=("012", "01"))
         write_params({"rows": table_block()}, {"joint": {"estimators": ["kernel"]}})
         prepare("rows")
         run_stages("train rows")
