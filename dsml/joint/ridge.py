@@ -34,7 +34,7 @@ def solve_ridge(
     Those rows form consecutive groups of the given `sizes`.
     """
     dtype = np.float32 if suits_float32(len(targets), penalty) else np.float64
-    roots = root_weights(weights).astype(dtype)
+    roots: Any = root_weights(weights).astype(dtype)
     factor = _Cholesky(kernel, roots, penalty)
     dual = factor.solve((targets * roots).astype(dtype))
     # With M the inverse of the penalised kernel, a group g has the held-out residuals

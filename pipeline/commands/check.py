@@ -69,7 +69,8 @@ def label_dataset(dataset: Dataset) -> Labelled:
 def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
     frame = labelled.frame
     pairs = frame.groupby(["a", "b"]).size()
-    lines = [f"{name}: {len(frame):,} items in {len(pairs):,} pairs"]
+    found = f"{len(frame):,} items in {len(pairs):,} pairs" if len(frame) else "no labels yet"
+    lines = [f"{name}: {found}"]
     for role, set_name, classes in zip("ab", labelled.set_names, labelled.class_names, strict=True):
         counts = frame[role].value_counts()
         shown = ", ".join(
@@ -77,10 +78,8 @@ def show_classes(name: str, labelled: Labelled, n_folds: int) -> None:
         )
         if n_unknown := frame[role].isna().sum():
             shown = f"unknown for {n_unknown:,} items; {shown}"
-        lines.append(
-            f"  {role} = {set_name}, {len(classes)} classes: "
-            f"{shown}{', …' * (len(classes) > SHOWN_CLASSES)}"
-        )
+        listed = f", {len(classes)} classes: {shown}{', …' * (len(classes) > SHOWN_CLASSES)}"
+        lines.append(f"  {role} = {set_name}{listed if shown else ''}")
     if "group" in frame:
         lines.append(f"  {frame['group'].nunique():,} groups")
     if "fold" in frame:

@@ -30,10 +30,15 @@ def page_content(
         for entry, text in zip(entries, pool.row_texts(which), strict=True):
             entry["text"] = text
     keys = set(items["key"])
+    # A class that was typed since the server started is in the labels only.
+    classes = [
+        [*known, *sorted(set(pool.items[field]) - {*known, ""})]
+        for known, field in zip(pool.class_names, "ab", strict=True)
+    ]
     return {
         "dataset": name,
         "setNames": pool.set_names,
-        "classNames": pool.class_names,
+        "classNames": classes,
         "groupName": pool.dataset.labels.group,
         "items": entries,
         "answers": [asdict(answer) for answer in answers if answer.item in keys],

@@ -148,6 +148,17 @@ def test_a_typed_name_is_never_taken_for_another_class(form):
     assert data.y[data.ids == "0.png"].tolist() == [["'=x", MARKUP]]
 
 
+def test_a_typed_class_keeps_its_button_after_a_reload(form):
+    page = form.open()
+    page.press("a", "blue", keys.ENTER, keys.ENTER)
+    form.stored()
+    address = page.browser.current_url
+    page.browser.get("about:blank")
+    page.open(address)
+    buttons = page.find_all('[data-field="a"] .choices button')
+    assert [button.get_property("value") for button in buttons] == ["dark", "red", "blue"]
+
+
 def test_a_second_round_keeps_pictures_edits_and_the_first_label(form):
     page = form.open()
     page.press("s", keys.LEFT)
