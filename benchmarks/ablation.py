@@ -24,8 +24,8 @@ MIN_GAIN = 0.005
 NARROW = ("spoken_digits", "frequency_gender", "frequency_gender_no_centroid")
 WIDE = ("grocery", "emodb", "brand_type_resnet18", "spoken_digits_logmel", "brand_type")
 LAYERS = (
-    *("grocery_layers", "grocery_best", "emodb_best", "calligraphy_100_layers"),
-    *("calligraphy_100_best", "brand_type_best", "brand_type_layers"),
+    *("grocery_layers", "grocery_dinov2", "emodb_best", "calligraphy_100_layers"),
+    *("calligraphy_100_dinov2", "brand_type_dinov2", "brand_type_layers"),
 )
 
 

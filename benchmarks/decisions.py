@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measure import print_table
-from benchmarks.paper_data import BEST_DATASETS, Data, load
+from benchmarks.paper_data import CARS_AND_SPEECH, Data, load
 from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.models.novelty import NoveltyDetector
 
@@ -94,12 +94,12 @@ def balance_row(data: Data) -> list[str]:
 
 
 def acceptance_rows(cars: Data, speech: Data) -> Iterator[list[str]]:
-    yield acceptance_row(cars, foreign=load("grocery_best"))
+    yield acceptance_row(cars, foreign=load("grocery_dinov2"))
     yield acceptance_row(speech, foreign=None)
 
 
 def run() -> None:
-    datasets = [load(name) for name in BEST_DATASETS]
+    datasets = [load(name) for name in CARS_AND_SPEECH]
     print_table(
         "Both labels on 20% of the training items, and one on the rest",
         ["", "Joint", "Joint, complete items only", "Logistic regression per set"],

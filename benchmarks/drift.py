@@ -48,5 +48,7 @@ def row(name: str, with_new_class: bool) -> list[str]:
 
 
 def run() -> None:
-    rows = map(row, ["brand_type_best", "spoken_digits_logmel", "emodb_best"], [True, True, False])
+    rows = map(
+        row, ["brand_type_dinov2", "spoken_digits_logmel", "emodb_best"], [True, True, False]
+    )
     print_table("Batches with an alarm", ["", "Usual", "A fifth of a new class"], rows)

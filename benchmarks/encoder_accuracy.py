@@ -1,30 +1,27 @@
-"""What the faster ways of running DINOv2 cost in accuracy, on the cars."""
+"""What the faster ways of running an encoder cost in accuracy."""
 
-import os
-from collections.abc import Callable
 from dataclasses import replace
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from benchmarks import encoders, inputs, paper_data
-from benchmarks.measure import call, print_table
-from pipeline import load_dataset
+from benchmarks import paper_data
+from benchmarks.encoders import SHORTCUTS
+from benchmarks.inputs import PAPER
+from benchmarks.measure import print_table
+from pipeline import Workspace
+from pipeline.features.engine import features_of
+from pipeline.features.extractors.registry import make_extractor
 
-NAME = "brand_type_best"
+DATASETS = ("brand_type_best", "grocery_best", "brand_type_dinov2")
 
 
-def _accuracy(make: Callable[..., encoders.Encode], options: dict[str, Any]) -> tuple[float, float]:
-    folder = inputs.from_paper("data/raw/stanford_cars")
-    files = [folder / name for name in load_dataset(NAME, inputs.PAPER).ids]
-    with TemporaryDirectory() as empty_cache:
-        os.environ["DSML_CACHE_DIR"] = empty_cache
-        X = make(encoders.DINOV2, swap_red_blue=True, **options)(files)[0]
-    return 0, replace(paper_data.load(NAME), X=X).joint_accuracy()
+def _row(name: str) -> list[str]:
+    paper, data = Workspace(PAPER), paper_data.load(name)
+    dataset = paper.params.dataset(name)
+    title, options = SHORTCUTS[dataset.features.extractor]
+    files = {id_: dataset.location / id_ for id_ in paper.dataset(name).ids}
+    X = features_of(make_extractor(dataset.feature_blocks[0] | options), files)[0]
+    return [data.name, title, *(f"{d.joint_accuracy():.4f}" for d in (data, replace(data, X=X)))]
 
 
 def run() -> None:
-    rows = (
-        [title, f"{call(_accuracy, *contender).value:.3f}"]
-        for title, contender in encoders.SHORTCUTS.items()
-    )
-    print_table(f"Faster encoders on `{NAME}`", ["", "Both right"], rows)
+    header = ["", "The faster way", "In float32", "With it"]
+    print_table("Both labels right", header, map(_row, DATASETS))

@@ -22,8 +22,8 @@ SEEDS = range(5)
 
 
 def all_layers(name: str, encoder: str) -> Extractor:
-    block = Workspace(PAPER).params.dataset(name).feature_blocks[0] | {"extractor": encoder}
-    extractor = make_extractor(block)
+    block = Workspace(PAPER).params.dataset(name).feature_blocks[0]
+    extractor = make_extractor(block | {"extractor": encoder, "embedding": False})
     return extractor.with_embedding() or extractor
 
 

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,12 +12,11 @@ import numpy as np
 from benchmarks import inputs
 from benchmarks.measure import call, print_table
 
-DINOV2, WHISPER = "facebook/dinov2-small", "openai/whisper-base"
+SIGLIP, DINOV2 = "google/siglip-base-patch16-224", "facebook/dinov2-small"
+WHISPER = "openai/whisper-base"
 N_WARM_UP = 4
 PLAIN_BATCH = 16
 N_BATCHES = 4
-# This halves the number of patches. It is a trial: the extractors have no such option.
-SMALL_SIDE = 154
 Encode = Callable[[list[Path]], Any]
 
 
@@ -30,32 +28,20 @@ def _ours(name: str, **options: Any) -> Encode:
     return lambda files: features_of(extractor, {str(file): file for file in files})
 
 
-def _with_small_input(name: str, **options: Any) -> Encode:
-    """This changes the class and not the identity, so it needs its own process and cache."""
-    from pipeline.features.extractors.image.transformers_image import TransformersImage
-
-    usual = TransformersImage.read_spec
-    TransformersImage.read_spec = lambda self: replace(
-        usual(self), height=SMALL_SIDE, width=SMALL_SIDE
-    )
-    return _ours(name, **options)
-
-
+ALL_LAYERS = {"layers": "all"}
 SHORTCUTS = {
-    "all layers, OpenVINO in bf16": (
-        _ours,
-        {"layers": "all", "runtime": "openvino", "precision": "bf16"},
-    ),
-    f"all layers, at {SMALL_SIDE} pixels": (_with_small_input, {"layers": "all"}),
+    SIGLIP: ("`precision: int8`", {"precision": "int8"}),
+    DINOV2: ("OpenVINO in bf16", {"runtime": "openvino", "precision": "bf16"}),
 }
 
 
-def _plain_dinov2(name: str) -> Encode:
+def _plain_loop(name: str) -> Encode:
     import torch
     from PIL import Image
     from transformers import AutoImageProcessor, AutoModel
 
     processor, model = AutoImageProcessor.from_pretrained(name), AutoModel.from_pretrained(name)
+    model = getattr(model, "vision_model", model)
 
     @torch.inference_mode()
     def encode(files: list[Path]) -> None:
@@ -116,10 +102,15 @@ def _sample(folder: str, count: int) -> list[Path]:
 
 def _all_rows() -> Iterator[list[str]]:
     photos, clips = "data/raw/stanford_cars/cars_train", "data/raw/emodb/wav"
-    ours = {"last layer": (_ours, {}), "all layers": (_ours, {"layers": "all"})}
+    ours = {"last layer": (_ours, {}), "all layers": (_ours, ALL_LAYERS)}
     yield from _rows("resnet18", _sample(photos, 480), ours)
-    plain = {"plain transformers loop": (_plain_dinov2, {})}
-    yield from _rows(DINOV2, _sample(photos, 256), plain | ours | SHORTCUTS)
+    for name, (title, options) in SHORTCUTS.items():
+        contenders = {
+            "plain transformers loop": (_plain_loop, {}),
+            "all layers": ours["all layers"],
+            title: (_ours, ALL_LAYERS | options),
+        }
+        yield from _rows(name, _sample(photos, 128), contenders)
     stock = {"stock call, padded to 30 s": (_stock_whisper, {}), "all layers": ours["all layers"]}
     yield from _rows(WHISPER, _sample(clips, 32), stock)
 

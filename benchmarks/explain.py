@@ -35,4 +35,4 @@ def row(name: str) -> list[str]:
 
 def run() -> None:
     header = ["", "Nothing hidden", f"The top {N_HIDDEN} regions", f"{N_HIDDEN} random regions"]
-    print_table("The label's probability", header, map(row, ["brand_type_best", "emodb_best"]))
+    print_table("The label's probability", header, map(row, ["brand_type_dinov2", "emodb_best"]))

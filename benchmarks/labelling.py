@@ -13,7 +13,7 @@ import numpy as np
 import requests
 
 from benchmarks.measure import DSML, print_table
-from benchmarks.paper_data import BEST_DATASETS, Data, load
+from benchmarks.paper_data import CARS_AND_SPEECH, Data, load
 from pipeline.features.tables import row_key
 
 N_LABELS, PER_REFIT, SEEDS = 200, 10, range(5)
@@ -115,7 +115,7 @@ def _waiting_row(data: Data) -> list[str]:
 
 
 def run() -> None:
-    datasets = list(map(load, BEST_DATASETS))
+    datasets = list(map(load, CARS_AND_SPEECH))
     means = (np.mean([_accuracies(data, seed) for seed in SEEDS], axis=0) for data in datasets)
     rows = (
         [data.name, *(f"{v:.3f}" for v in mean)] for data, mean in zip(datasets, means, strict=True)

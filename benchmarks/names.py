@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.encoder_features import SEEDS, SIGLIP, all_layers, random_labels, with_encoder
+from benchmarks.encoder_features import SEEDS, SIGLIP, all_layers, random_labels
 from benchmarks.inputs import PAPER
 from benchmarks.measure import print_table
-from benchmarks.paper_data import Data
+from benchmarks.paper_data import Data, load
 from dsml import JointClassifier
 from pipeline import load_dataset
 from pipeline.evaluation.new_pairs import draw_splits, summarise
@@ -55,7 +55,7 @@ def _curve(data: Data, vectors_by_seed: list[Any], counts: tuple[Any, ...]) -> l
 
 def _rows() -> Iterator[list[str]]:
     for name in PROMPTS:
-        data, vectors = with_encoder(name, SIGLIP, "last"), sentence_vectors(name)
+        data, vectors = load(name), sentence_vectors(name)
         yield [data.name, "Labels alone", "–", *_curve(data, [None] * len(SEEDS), COUNTS[1:])]
         yield ["", "With the names", *_curve(data, [vectors] * len(SEEDS), COUNTS)]
         if name == "brand_type_best":
@@ -64,7 +64,7 @@ def _rows() -> Iterator[list[str]]:
 
 
 def _new_pairs_rows() -> Iterator[list[str]]:
-    data = with_encoder(name := "brand_type_best", SIGLIP, "last")
+    data = load(name := "brand_type_best")
     draws = draw_splits(data.y, data.folds.group, NewPairsStudy(draws=len(SEEDS)), 0)
     names = with_names(data, sentence_vectors(name))
     models = [data.fit_joint(train, data.y, new_pairs=0.5, **names) for train, _, _ in draws]

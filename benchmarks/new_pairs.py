@@ -21,7 +21,10 @@ from pipeline.params.schema import NewPairsStudy
 from pipeline.workspace.datasets import dataset_files
 
 DATASETS = (
-    *((PAPER, name) for name in ("brand_type_best", "spoken_digits_logmel", "emodb_best", "emodb")),
+    *(
+        (PAPER, name)
+        for name in ("brand_type_dinov2", "spoken_digits_logmel", "emodb_best", "emodb")
+    ),
     (PAPER.parent, "glyphs"),
 )
 SHARES = (0.1, 0.5)

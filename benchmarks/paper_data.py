@@ -10,7 +10,8 @@ from dsml import JointClassifier
 from pipeline import load_dataset
 from pipeline.formats.folds import Folds
 
-BEST_DATASETS = ("brand_type_best", "emodb_best")
+# Under `--best`, the cars leave too few errors to tell two ways of working apart.
+CARS_AND_SPEECH = ("brand_type_dinov2", "emodb_best")
 
 
 @dataclass

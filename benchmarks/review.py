@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measure import print_table
-from benchmarks.paper_data import BEST_DATASETS, Data, load
+from benchmarks.paper_data import CARS_AND_SPEECH, Data, load
 from pipeline.formats.folds import Folds
 from pipeline.formats.predictions import OutOfFold
 from pipeline.review.doubt import judge
@@ -115,7 +115,7 @@ def next_row(data: Data) -> list[str]:
 
 
 def run() -> None:
-    datasets = [load(name) for name in BEST_DATASETS]
+    datasets = [load(name) for name in CARS_AND_SPEECH]
     print_table(
         "Flipped labels among the top 5%, mean ± sd over three seeds",
         ["", "review", "cleanlab, lower score of the two", "cleanlab, product of the two"],

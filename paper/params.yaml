@@ -98,10 +98,17 @@ datasets:
     features: {extractor: resnet18, layers: all, swap_red_blue: true}
     labels: *car_labels
     only: *main_methods
+  brand_type_dinov2:
+    description: The same cars, with every layer of DINOv2-small.
+    path: data/raw/stanford_cars
+    features: {extractor: facebook/dinov2-small, layers: all, swap_red_blue: true}
+    labels: *car_labels
+    only: *main_methods
   brand_type_best:
     description: The same cars, with the settings of `dsml add --best`.
     path: data/raw/stanford_cars
-    features: {extractor: facebook/dinov2-small, layers: all, swap_red_blue: true}
+    features:
+      {extractor: google/siglip-base-patch16-224, layers: all, embedding: true, swap_red_blue: true}
     labels: *car_labels
     only: *main_methods
   grocery:
@@ -120,10 +127,16 @@ datasets:
     features: {extractor: resnet18, layers: all}
     labels: *grocery_labels
     only: *main_methods
+  grocery_dinov2:
+    description: The same packages, with every layer of DINOv2-small.
+    path: data/raw/grocery
+    features: {extractor: facebook/dinov2-small, layers: all}
+    labels: *grocery_labels
+    only: *main_methods
   grocery_best:
     description: The same packages, with the settings of `dsml add --best`.
     path: data/raw/grocery
-    features: {extractor: facebook/dinov2-small, layers: all}
+    features: {extractor: google/siglip-base-patch16-224, layers: all, embedding: true}
     labels: *grocery_labels
     only: *main_methods
   calligraphy_100_layers:
@@ -132,10 +145,16 @@ datasets:
     features: {extractor: resnet18, layers: all}
     labels: *calligraphy_labels
     only: *main_methods
+  calligraphy_100_dinov2:
+    description: The same characters, with every layer of DINOv2-small.
+    path: data/raw/calligraphy_100
+    features: {extractor: facebook/dinov2-small, layers: all}
+    labels: *calligraphy_labels
+    only: *main_methods
   calligraphy_100_best:
     description: The same characters, with the settings of `dsml add --best`.
     path: data/raw/calligraphy_100
-    features: {extractor: facebook/dinov2-small, layers: all}
+    features: {extractor: google/siglip-base-patch16-224, layers: all, embedding: true}
     labels: *calligraphy_labels
     only: *main_methods
   spoken_digits:

@@ -27,7 +27,7 @@ def extract(
 ) -> None:
     """Write a feature folder; needs no workspace or labels."""
     from pipeline.commands.options import parse_options
-    from pipeline.features.extractors.best import BEST
+    from pipeline.features.extractors.best import best_features
     from pipeline.features.items import item_source
     from pipeline.formats.features import check_replaceable
     from pipeline.params.schema import DEFAULT_MAX_LOST
@@ -38,7 +38,7 @@ def extract(
         raise UserError("Give either --extractor or --best.")
     if best:
         files = find_items(path, IMAGE_SUFFIXES + AUDIO_SUFFIXES)
-        settings = BEST[main_medium(files)] | parse_options(options)
+        settings = best_features(main_medium(files), parse_options(options))
     else:
         settings = parse_options(options) | {"extractor": extractor}
     items = item_source(path, settings, Path(), DEFAULT_MAX_LOST if max_lost is None else max_lost)

@@ -82,7 +82,10 @@ def _extract(
     path, current = dataset.location, dataset.feature_blocks
     medium = "audio" if ids[0].lower().endswith(AUDIO_SUFFIXES) else "image"
     tables = [block for block in current if block["extractor"] == "table"]
-    others = [[_for_files_of(dataset, block), *tables] for block in asked or CANDIDATES[medium]]
+    others = [
+        [*(_for_files_of(dataset, block) for block in blocks), *tables]
+        for blocks in [[block] for block in asked] or CANDIDATES[medium]
+    ]
     files, candidates, seen = list(filter(None, map(items_of(dataset).file, ids))), [], []
     for number, blocks in enumerate([current, *others]):
         try:

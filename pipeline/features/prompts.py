@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.features.cache import Entry, FeatureCache
 from pipeline.features.extractors.base import Extractor
-from pipeline.features.extractors.best import BEST_WITH_PROMPT
+from pipeline.features.extractors.best import BEST
 from pipeline.features.extractors.registry import make_extractor
 from pipeline.formats.dataset import Prototypes
 from pipeline.formats.features import FeatureSet
@@ -28,7 +28,7 @@ def check_prompt_is_read(dataset: Dataset) -> None:
     if dataset.prompt and not text_encoder(dataset, dataset.feature_blocks):
         raise UserError(
             f"`prompt` needs an image-text encoder, which {dataset.features.extractor} is not. Add "
-            f"{BEST_WITH_PROMPT['extractor']} to `features`, or remove `prompt`."
+            f"{BEST['image']['extractor']} to `features`, or remove `prompt`."
         )
 
 

@@ -9,7 +9,7 @@ from pipeline.commands.add.propose_rules import Classes, add_rules
 from pipeline.commands.add.request import AddRequest, comma_separated
 from pipeline.commands.check import check_files, label_dataset, show_classes
 from pipeline.errors import UserError
-from pipeline.features.extractors.best import BEST, BEST_WITH_PROMPT, seconds_per_file
+from pipeline.features.extractors.best import BEST, best_features, seconds_per_file
 from pipeline.features.extractors.registry import make_extractor
 from pipeline.features.items import items_of
 from pipeline.features.prompts import check_prompt_is_read
@@ -32,10 +32,8 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
     features = proposal.features
     if request.prompt and proposal.medium != "image":
         raise UserError(f"--prompt describes pictures, and {request.path} has none. Leave it out.")
-    if request.prompt and not request.extractor:
-        features = features | BEST_WITH_PROMPT
-    elif request.best and proposal.medium:
-        features = features | BEST[proposal.medium]
+    if proposal.medium and (request.best or (request.prompt and not request.extractor)):
+        features = features | best_features(proposal.medium, request.options)
     block: dict[str, Any] = {
         "path": _written_path(request.path, root),
         "features": features | request.options,

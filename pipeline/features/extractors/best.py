@@ -9,27 +9,37 @@ from pipeline.errors import UnusableFileError
 from pipeline.features.extractors.base import Extractor
 from pipeline.utils import environment
 
-# `features` blocks by medium. docs/paper.md has the measurements behind them.
+# `features` blocks by medium. docs/features.md has the measurements behind them.
 BEST: dict[str, dict[str, Any]] = {
-    "image": {"extractor": "facebook/dinov2-small", "layers": "all"},
+    "image": {"extractor": "google/siglip-base-patch16-224", "layers": "all", "embedding": True},
     "audio": {"extractor": "openai/whisper-base", "layers": "all"},
 }
-BEST_WITH_PROMPT = {"extractor": "google/siglip-base-patch16-224"}
-# What `dsml compare` tries, from the cheapest to the most expensive.
-CANDIDATES: dict[str, list[dict[str, Any]]] = {
+_DINOV2 = {"extractor": "facebook/dinov2-small", "layers": "all"}
+# What `dsml compare` tries, from the cheapest to the most expensive. Each is a list of blocks.
+CANDIDATES: dict[str, list[list[dict[str, Any]]]] = {
     "image": [
-        {"extractor": "resnet18"},
-        {"extractor": "resnet18", "layers": "all"},
-        BEST["image"],
+        [{"extractor": "resnet18"}],
+        [{"extractor": "resnet18", "layers": "all"}],
+        [_DINOV2],
+        [BEST["image"]],
+        [BEST["image"], _DINOV2],
     ],
     "audio": [
-        {"extractor": "acoustic19"},
-        {"extractor": "logmel"},
-        {"extractor": "openai/whisper-tiny", "layers": "all"},
-        BEST["audio"],
+        [{"extractor": "acoustic19"}],
+        [{"extractor": "logmel"}],
+        [{"extractor": "openai/whisper-tiny", "layers": "all"}],
+        [BEST["audio"]],
     ],
 }
 N_TIMED_FILES = 6
+
+
+def best_features(medium: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The block that `--best` writes, with the user's options."""
+    block = dict(BEST[medium])
+    if "weights" in options:  # they may belong to an encoder that has no pooled embedding
+        block.pop("embedding", None)
+    return block | options
 
 
 def seconds_per_file(extractor: Extractor, files: Sequence[Path]) -> float:

@@ -23,6 +23,7 @@ CASES = {name: {"extractor": name} for name in EXTRACTORS if name != "vgg16"} | 
     "resnet18, all layers": {"extractor": "resnet18", "layers": "all"},
     "dinov2": {"extractor": "facebook/dinov2-small"},
     "whisper": {"extractor": "openai/whisper-tiny"},
+    "dinov2, all layers": {"extractor": "facebook/dinov2-small", "layers": "all"},
     "best for images": BEST["image"],
     "best for audio": BEST["audio"],
 }
