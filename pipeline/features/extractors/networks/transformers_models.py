@@ -44,11 +44,11 @@ def embed_sentences(weights: Weights, sentences: list[str]) -> np.ndarray:
     import transformers
 
     try:
+        model, report = _load(weights)
         weights.fetch_tokenizer()
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             weights.folder, trust_remote_code=False
         )
-        model, report = _load(weights)
     except Exception as error:  # the hub's client and transformers each raise their own types
         raise UserError(
             f"Cannot load the text encoder of {weights.source}: {str(error)[:300]}\nCheck the "

@@ -192,10 +192,24 @@ def _snapshot(repository: str, revision: str | None) -> Path:
                 continue
             if _weight_files(folder) and (not offline or _has_settings(folder)):
                 return folder
+    with suppress(Exception):  # the cause above says more
+        return _download_by_name(repository, revision)
     raise UserError(
         f"Cannot get the weights of {repository} from the Hugging Face hub ({cause}). Check the "
         "name and the network, or set `weights` to a folder or checkpoint on disk."
     )
+
+
+def _download_by_name(repository: str, revision: str | None) -> Path:
+    """Fetch the standard files one by one, as timm does. Some mirrors cannot list a model."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    folder = Path(hf_hub_download(repository, STANDARD_NAMES[0], revision=revision)).parent
+    for name in SETTINGS_FILES:
+        with suppress(RemoteEntryNotFoundError):
+            hf_hub_download(repository, name, revision=revision)
+    return folder
 
 
 def _has_settings(folder: Path) -> bool:

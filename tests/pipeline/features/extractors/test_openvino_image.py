@@ -32,11 +32,12 @@ def rows(photos, **options):
         ("dinov2", {"layers": "all"}, 1e-4),
         ("dinov2", {"layers": "all", "precision": "bf16"}, 0.03),
         ("clip", {}, 1e-4),
+        ("siglip", {"layers": "all", "embedding": True}, 1e-4),
     ],
 )
 def test_features_are_those_of_torch(photos, family, options, tolerance):
     save_encoder(family, "model")
-    expected = rows(photos, layers=options.get("layers", "last"))
+    expected = rows(photos, **options | {"precision": "float32"})
     found = rows(photos, **options, **OPENVINO)
     np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max())
     assert not any(name.startswith("openvino_telemetry.") for name in sys.modules)

@@ -11,6 +11,7 @@ import transformers
 from PIL import Image
 
 from pipeline import FeatureExtractor, UserError
+from pipeline.features.extractors.best import best_features
 from pipeline.features.extractors.networks import neural
 from pipeline.features.extractors.registry import make_extractor
 from tests.support import picture, tone, write_clip
@@ -278,3 +279,11 @@ def test_clap_equals_its_library_and_leaves_out_the_padding():
     own_frames = last[..., : last.shape[-1] * 3 // 4].flatten(1).T
     assert_close(row(part), [own_frames.mean(0)])
     assert_close(row(part, layers="all")[-64:], mean_and_std(own_frames))
+
+
+def test_best_takes_the_weights_of_another_encoder(photos):
+    save_encoder("dinov2", "model")
+    options = best_features("image", {"weights": "./model"})
+    found = FeatureExtractor(options.pop("extractor"), options).transform(photos)
+    expected = FeatureExtractor("./model", {"layers": "all"}).transform(photos)
+    np.testing.assert_array_equal(found, expected)

@@ -26,3 +26,20 @@ def test_only_the_weights_that_are_loaded_are_fetched(here, monkeypatch, used):
     assert not weights.had_hash("other")
     earlier = Weights(weights.source, weights.revision, tuple(sorted(folder.iterdir())))
     assert weights.had_hash(earlier.sha256) and earlier.had_hash(weights.sha256)
+
+
+def test_a_model_that_cannot_be_listed_is_fetched_by_name(here, monkeypatch):
+    (folder := here / "3d4e5f").mkdir()
+
+    def listing(*arguments, **options):
+        raise OSError("no listing")
+
+    def download(repository, name, revision):
+        (folder / name).write_text("{}")
+        return folder / name
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", listing)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    weights = locate_weights("maker/unlisted", None)
+    assert (weights.revision, weights.files) == ("3d4e5f", (folder / "model.safetensors",))
+    assert (folder / "config.json").exists()
