@@ -71,11 +71,11 @@ class LiveStore:
                 for (key, f), answer in recent.items()
                 if f == field
             }
-            items[field] = items["key"].map(values).fillna(items[field])
+            items[field] = items["key"].map(values).astype(object).fillna(items[field])
             if field != "group":
                 answered = items["key"].isin([key for key, f in current if f == field])
                 items["is_open"] |= (items[field] == "") & ~answered
         samples = {
             key: answer.value for (key, field), answer in current.items() if field == "sample"
         }
-        return items.assign(sample=items["key"].map(samples).fillna(""))
+        return items.assign(sample=items["key"].map(samples).astype(object).fillna(""))

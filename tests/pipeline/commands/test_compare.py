@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import UserError
+from pipeline import UserError, Workspace
+from pipeline.features.extractors.best import CANDIDATES
 from tests.support import (
     clips_block,
     dsml,
@@ -57,6 +58,13 @@ def test_a_fixed_splits_test_items_take_no_part(here, capsys):
     write_params({"voices": clips_block("parts", labels=labels)}, KERNEL)
     dsml("compare", "voices", "--extractor", "logmel")
     assert "on 24 items, 3 folds, within the training items" in capsys.readouterr().out
+
+
+def test_a_default_candidate_may_be_two_extractors(monkeypatch):
+    blocks = [{"extractor": "logmel", "bands": 12}, {"extractor": "acoustic19"}]
+    monkeypatch.setitem(CANDIDATES, "audio", [blocks])
+    compared = Workspace().compare("voices")
+    assert compared["features"].tolist()[1:] == ["logmel, bands: 12 + acoustic19"]
 
 
 def test_a_table_has_nothing_to_compare():

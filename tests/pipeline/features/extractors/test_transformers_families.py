@@ -281,9 +281,9 @@ def test_clap_equals_its_library_and_leaves_out_the_padding():
     assert_close(row(part, layers="all")[-64:], mean_and_std(own_frames))
 
 
-def test_best_takes_the_weights_of_another_encoder(photos):
+def test_best_takes_the_weights_of_another_encoder():
     save_encoder("dinov2", "model")
+    picture().save("a.png")
     options = best_features("image", {"weights": "./model"})
-    found = FeatureExtractor(options.pop("extractor"), options).transform(photos)
-    expected = FeatureExtractor("./model", {"layers": "all"}).transform(photos)
-    np.testing.assert_array_equal(found, expected)
+    (found,) = FeatureExtractor(options.pop("extractor"), options).transform(["a.png"])
+    np.testing.assert_array_equal(found, row("a.png", layers="all"))
