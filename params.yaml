@@ -16,7 +16,7 @@ datasets:
     features: {extractor: acoustic19}
     labels: {pattern: "{pitch}_{voice}_*.wav", a: pitch, b: voice}
 
-# Every method is evaluated on every data set. Remove a line to save its time.
+# Each method is evaluated on each data set without an `only` list. Remove a line to save its time.
 methods:
   joint: {}
   dsml: {n_rounds: 10, adjustment: 1.05, scaling: standard}

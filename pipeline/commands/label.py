@@ -47,6 +47,7 @@ def serve_labelling(
     )
     # The features are a copy, since `dvc repro` may replace the workspace's while this runs.
     with listen("127.0.0.1", port) as listener, TemporaryDirectory() as scratch:
+        say(f"Getting the features of {name}. The page opens after that.")
         with at_key(f"datasets.{name}"):
             check_prompt_is_read(dataset)
             extract_views(dataset, dataset.feature_blocks, Path(scratch, "features"))

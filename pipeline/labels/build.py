@@ -58,7 +58,9 @@ def label_items(
         left_out.add(reason, frame.index[which], status)
         return frame[~which]
 
+    # The masks are Series, so that they still line up with the frame once items have left it.
     unlabelled = (frame["a"] == "") & (frame["b"] == "")
+    is_skipped = frame.index.to_series().isin(unusable)
     for dispute in columns.disputes:
         is_open = pd.Series(unlabelled.index.isin(dispute.ids), unlabelled.index) & ~corrected
         if is_open.any() and not labels.conflicts:
@@ -73,9 +75,9 @@ def label_items(
     )
     if labels.unlabelled:
         lacks_one = (frame["a"] == "") | (frame["b"] == "")
-        waiting = (unlabelled if labels.partial else lacks_one) & ~unlabelled.index.isin(unusable)
+        waiting = (unlabelled if labels.partial else lacks_one) & ~is_skipped
         frame = leave_out(waiting & ~outside_bins["a"] & ~outside_bins["b"], WAITING, "unlabelled")
-        frame = leave_out(frame.index.to_series().isin(unusable), "the file was skipped")
+        frame = leave_out(is_skipped, "the file was skipped")
     elif columns.items.has_files:
         waiting = awaiting_labels(unlabelled, corrected)
         frame = leave_out(waiting, WAITING, "unlabelled")
@@ -100,7 +102,7 @@ def label_items(
             is_empty = (frame[role] == "") & ~(corrected & (role == "fold"))
             frame = leave_out(is_empty, f"{name} is empty")
     frame = leave_out(unlabelled, "both labels are empty")
-    frame = leave_out(frame.index.to_series().isin(unusable), "the file was skipped")
+    frame = leave_out(is_skipped, "the file was skipped")
     frame = frame.replace({role: {"": None} for role in ("a", "b", "fold")}).astype(str)
     # Leaving out one rare class can make another rare.
     while (rare := _is_rare(frame, labels)).any():

@@ -80,9 +80,9 @@ class AcceptanceCurve:
         if not len(enough := np.flatnonzero(self.precision >= precision)):
             return ""
         return (
-            f"As an estimate, and no promise: the {self.coverage[enough[-1]]:.0%} of held-out "
-            f"items with a probability of {self.thresholds[enough[-1]]:.3f} or more were that "
-            "often right."
+            f"As an estimate, and no promise: {self.coverage[enough[-1]]:.0%} of the held-out "
+            f"items had a probability of {self.thresholds[enough[-1]]:.3f} or more, and "
+            f"{self.precision[enough[-1]]:.0%} of those were right."
         )
 
 

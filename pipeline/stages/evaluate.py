@@ -4,14 +4,15 @@ from pipeline.params.load import at_key
 from pipeline.utils.files import write_json, write_text
 from pipeline.utils.messages import say
 from pipeline.workspace.folder import WorkspaceFolder
+from pipeline.workspace.layout import NOT_EVALUATED
 
 
 def run(workspace: WorkspaceFolder, name: str, method: str) -> None:
     if method in workspace.params.evaluated_methods(name) and _has_folds(workspace, name):
         _evaluate(workspace, name, method)
         return
-    # DVC runs a stage for every method and insists on its outputs, so these are left empty.
-    write_text(workspace.paths.predictions(name, method), "")
+    # DVC runs a stage for every method and insists on its outputs, so these hold no results.
+    write_text(workspace.paths.predictions(name, method), NOT_EVALUATED)
     write_json(workspace.paths.confusion(name, method), [])
     write_json(workspace.paths.metrics(name, method), {})
 

@@ -7,6 +7,7 @@ from pipeline.params.load import at_key
 from pipeline.utils.messages import say
 from pipeline.workspace.datasets import dataset_files, evaluation_key
 from pipeline.workspace.folder import WorkspaceFolder
+from pipeline.workspace.layout import NOT_EVALUATED
 
 
 def run(workspace: WorkspaceFolder, name: str) -> None:
@@ -29,7 +30,7 @@ def run(workspace: WorkspaceFolder, name: str) -> None:
 def _current_predictions(workspace: WorkspaceFolder, name: str, method: str) -> OutOfFold | None:
     """The evaluate stage's predictions, if it has run on the present inputs."""
     path = workspace.paths.predictions(name, method)
-    if not (path.exists() and path.stat().st_size):
+    if not path.exists() or path.stat().st_size <= len(NOT_EVALUATED):
         return None
     predictions, meta = read_predictions(path)
     return predictions if meta.get("key") == evaluation_key(workspace, name, method) else None

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+# It stands in for the predictions of a method that is left out. DVC warns about an empty file.
+NOT_EVALUATED = "not evaluated\n"
+
 
 class Layout:
     def __init__(self, root: Path) -> None:

@@ -71,7 +71,9 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
                 "commit the workspace and run `dvc push`."
             )
         write_params_text(root, with_entry(text, "datasets", name, block))
-        say("Added this to params.yaml. Edit it there if need be, then run `dvc repro`.")
+        needs_labels = request.unlabelled and not request.prompt
+        then = f"dsml label {name}" if needs_labels else "dvc repro"
+        say(f"Added this to params.yaml. Edit it there if need be, then run `{then}`.")
     if request.best or request.prompt:
         media = [request.path / item for item in proposal.items]
         _say_extraction_time(block["features"], root, media)

@@ -1,5 +1,6 @@
 """A data set that starts without labels, with a tiny random encoder where it has a prompt."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,9 @@ import pandas as pd
 import pytest
 
 from pipeline import DataWarning, UserError, Workspace, load_dataset
+from pipeline.features.items import items_of
+from pipeline.formats.answers import Answer, append_answers, timestamp
+from tests.labelling import write_swatches
 from tests.support import (
     dsml,
     prepare,
@@ -152,3 +156,29 @@ def test_names_that_cannot_work_are_refused(shop, flags, message):
 def test_a_prompt_is_for_pictures(shop):
     with pytest.raises(UserError, match="describes pictures"):
         dsml("add", "x", write_clips(Path("clips"), 1), "--unlabelled", "--prompt", "{a} {b}")
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_labelling_may_stop_with_an_item_in_any_state(here, partial):
+    """Each label is untouched, given, unknown or withdrawn. One further file is damaged."""
+    answers = {"untouched": None, "given": ("set", "x"), "unknown": ("set", "")}
+    states = list(product([*answers, "withdrawn"], repeat=2))
+    write_swatches(Path("photos"), len(states) + 1)
+    Path("photos/damaged.png").write_text("no picture")
+    labels = {"a": "a", "b": "b", "unlabelled": True, "partial": partial}
+    block = {"path": "photos", "features": {"extractor": "colours:mean_colour"}, "labels": labels}
+    write_params({"x": block}, {"joint": {}})
+    dataset = Workspace().params.dataset("x")
+    keys = items_of(dataset).keys()
+    for number, pair in enumerate(states):
+        for field, state in zip("ab", pair, strict=True):
+            if answer := answers.get(state, ("clear", "")):
+                key = keys[id_ := f"{number}.png"][0]
+                append_answers(dataset.answers, [Answer(timestamp(), key, id_, field, *answer, "")])
+    dsml("check")
+    run_stages("extract x", "table x")
+    needed = 1 if partial else 2
+    kept = {f"{n}.png" for n, pair in enumerate(states) if pair.count("given") >= needed}
+    assert set(load_dataset("x").ids) == kept
+    left_out = pd.read_csv("data/tables/x.left_out.csv", index_col="id")["status"]
+    assert set(left_out.drop("damaged.png", errors="ignore")) == {"unlabelled"}
