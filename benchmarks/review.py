@@ -1,4 +1,4 @@
-"""`dsml review` against cleanlab, and on a rare class; `dsml next` against random picks."""
+"""`dsml review` against cleanlab, and on a rare class."""
 
 from dataclasses import replace
 
@@ -12,11 +12,9 @@ from benchmarks.paper_data import CARS_AND_SPEECH, Data, load
 from pipeline.formats.folds import Folds
 from pipeline.formats.predictions import OutOfFold
 from pipeline.review.doubt import judge
-from pipeline.review.next_items import pick_items
 
-SEEDS, FLIP_SEEDS = range(5), range(3)
+FLIP_SEEDS = range(3)
 FLIPPED_SHARE = 0.05
-FIRST_LABELS, PICKS, ROUNDS = 100, 50, 3
 
 
 def flip(y: np.ndarray, seed: int, by_frequency: bool = False) -> np.ndarray:
@@ -80,38 +78,12 @@ def flips_found(data: Data, seed: int) -> list[float]:
     return [flipped[order[: flipped.sum()]].mean() for order in orders]
 
 
-def learning_curve(data: Data, seed: int, at_random: bool) -> list[float]:
-    """The accuracy on one held-out fold, at the start and after each round of labelling."""
-    pool, test = data.folds.split(seed % data.folds.count)
-    labelled, pool = np.split(np.random.default_rng(seed).permutation(pool), [FIRST_LABELS])
-    accuracies = []
-    for _ in range(ROUNDS + 1):
-        model = data.fit_joint(labelled, data.y)
-        accuracies.append(model.score(data.X[test], data.y[test]))
-        picks = np.arange(PICKS)  # The pool is shuffled already.
-        if not at_random:
-            confidence = model.predict_pair_proba(data.X[pool]).max(axis=(1, 2))
-            picks = pick_items(data.X[pool], confidence, PICKS)
-        labelled, pool = np.append(labelled, pool[picks]), np.delete(pool, picks)
-    return accuracies
-
-
 def spread(values: np.ndarray) -> str:
     return f"{values.mean():.3f} ± {values.std(ddof=1):.3f}"
 
 
 def flip_row(data: Data) -> list[str]:
     return [data.name, *map(spread, np.array([flips_found(data, seed) for seed in FLIP_SEEDS]).T)]
-
-
-def next_row(data: Data) -> list[str]:
-    picked, random = (
-        np.array([learning_curve(data, seed, at_random) for seed in SEEDS])
-        for at_random in (False, True)
-    )
-    gain = (picked - random)[:, 1:].mean(axis=1)
-    curves = (", ".join(f"{value:.3f}" for value in runs.mean(axis=0)) for runs in (picked, random))
-    return [data.name, *curves, spread(gain), f"{(gain > 0).sum()} of {len(gain)}"]
 
 
 def run() -> None:
@@ -125,9 +97,4 @@ def run() -> None:
         "With one class cut to a tenth",
         ["", "Its share of the top 5% without flips, over its share", "Flips by frequency found"],
         map(rare_class_row, datasets),
-    )
-    print_table(
-        f"Both labels right, with {FIRST_LABELS} labels and after each of {ROUNDS} × {PICKS} more",
-        ["", "next", "Random picks", "Mean gain ± sd", "Seeds won"],
-        map(next_row, datasets),
     )
