@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit, logit
 
 from pipeline.formats.predictions import OutOfFold
 
 # The share of labels that is assumed to be wrong. It scales the doubts, and hardly moves the order.
 ERROR_RATE = 0.05
+# Classes whose typical item has less doubt than this are all equally well known to the model.
+NEGLIGIBLE_DOUBT = 1e-4
+# The typical odds of well-learnt classes differ too, so this factor is let pass.
+ORDINARY_FACTOR = 3
 
 
 def label_doubt(
@@ -60,6 +65,21 @@ def _slip_odds(codes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return ERROR_RATE / (1 - ERROR_RATE) * shares[codes] * per_slip
 
 
+def relative_to_class(doubt: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Lower the doubts of a class whose typical item is far more doubtful than that of all items.
+
+    Most labels of a class are right. If the model doubts most of them, it has not learnt that
+    class, usually for lack of items, and its doubt says less about any one of them.
+    """
+    log_odds, excess = logit(doubt.clip(1e-15, 1 - 1e-15)), np.zeros(len(doubt))
+    usual = max(np.median(log_odds), logit(NEGLIGIBLE_DOUBT)) + np.log(ORDINARY_FACTOR)
+    for column in codes.T:
+        for code in np.unique(column[column >= 0]):
+            own = column == code
+            excess[own] = np.maximum(excess[own], np.median(log_odds[own]) - usual)
+    return expit(log_odds - excess)
+
+
 def judge(held_out: OutOfFold, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each item's doubt, its suggested pair, and which of its labels cannot be judged.
 
@@ -75,5 +95,6 @@ def judge(held_out: OutOfFold, given: np.ndarray) -> tuple[np.ndarray, np.ndarra
         unjudged[:, index] = np.bincount(codes + 1, chances[-1])[codes + 1] == 0
     cases = [unjudged.all(axis=1), *unjudged.T]
     probability = np.select(cases, [1.0, chances[1], chances[0]], held_out.given_probability)
-    doubt = label_doubt(np.where(unjudged, -1, held_out.codes), held_out.probabilities, probability)
+    judged = np.where(unjudged, -1, held_out.codes)
+    doubt = relative_to_class(label_doubt(judged, held_out.probabilities, probability), judged)
     return doubt, np.where(unjudged, given, held_out.labels), unjudged

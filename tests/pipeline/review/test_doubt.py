@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.review.doubt import ERROR_RATE, label_doubt
+from pipeline.review.doubt import ERROR_RATE, label_doubt, relative_to_class
 
 
 @pytest.mark.parametrize("unknown", [None, 0, 1])
@@ -22,3 +22,13 @@ def test_doubt_is_the_posterior_of_a_wrong_label(unknown):
     doubt = label_doubt(given, by_set, (pairs * right).sum((1, 2)))
     expected = (pairs * chance * ~right).sum((1, 2)) / (pairs * chance).sum((1, 2))
     np.testing.assert_allclose(doubt, expected, rtol=1e-5)
+
+
+def test_a_class_that_the_model_has_not_learnt_does_not_fill_the_top():
+    """Items 0 and 1 are of a common class and disputed. The last five are a rare class."""
+    doubt = np.array([0.5, 0.2, *[0.001] * 40, 0.55, 0.6, 0.65, 0.7, 0.99999])
+    codes = np.column_stack([[0] * 42 + [1] * 5, [-1] * 47])
+    found = relative_to_class(doubt, codes)
+    assert np.argsort(-found)[:3].tolist() == [46, 0, 1]
+    np.testing.assert_allclose(found[:42], doubt[:42])
+    assert found[44] == pytest.approx(0.003, rel=0.01)
