@@ -52,10 +52,10 @@ def _rows() -> Iterator[list[str]]:
             yield _row(f"`{encoder}`, {layers}", datasets, seconds[encoder])
     if {SIGLIP, SMALL} <= seconds.keys():
         datasets = [
-            _side_by_side(with_encoder(name, SIGLIP, "all"), with_encoder(name, SMALL, "all"))
+            _side_by_side(with_encoder(name, SIGLIP, "last"), with_encoder(name, SMALL, "all"))
             for name in PICTURE_SETS
         ]
-        yield _row("SigLIP beside DINOv2-small, all", datasets, seconds[SIGLIP] + seconds[SMALL])
+        yield _row("SigLIP, last, beside DINOv2-small, all", datasets, seconds[SIGLIP] + seconds[SMALL])
 
 
 def run() -> None:
