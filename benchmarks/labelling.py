@@ -85,7 +85,9 @@ def _accuracies(data: Data, seed: int) -> list[float]:
         while len(client.done) < N_LABELS:
             for key, *_, sample in client.fresh_queue()[:PER_REFIT]:
                 client.answer(key, sample)
-        estimate = client.news()["scores"][-1]["mean"]
+        while (score := client.news()["scores"][-1])["labels"] < N_LABELS:
+            time.sleep(0.5)
+        estimate = score["mean"]
     picked = pool[[keys.index(key) for key in client.done]]
     random = np.random.default_rng(seed).permutation(pool)[:N_LABELS]
     return [

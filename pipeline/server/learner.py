@@ -70,16 +70,18 @@ class Learner:
         others = rng.permutation(np.setdiff1d(np.flatnonzero(is_open), random))
         rated = np.concatenate([random, others[: MAX_RATED - len(random)]])
         data, X = self._labelled(items), self.pool.rows(rated)
-        suggested, confidence = np.full((len(X), 2), "", object), np.zeros(len(X))
-        if len(X) and (fitted := self._fit(data, np.arange(len(data.table)))):
-            for block, grid, codes in fitted.predict(X):
-                suggested[block] = fitted.decode(codes)
-                confidence[block] = grid[np.arange(len(grid)), *codes.T]
+        suggested, confidence = self._predict(data, np.arange(len(data.table)), X)
+        # The picks must not depend on the random sample. Otherwise they would avoid whatever a
+        # random item teaches, and that item, once held out for the score, would lie in a gap.
+        taught = np.flatnonzero(data.table["sample"] != "random")
+        certainty = confidence
+        if len(taught) < len(data.table):
+            certainty = self._predict(data, taught, X)[1]
         if len(data.table) < FEW_LABELS:
-            varied = typical_items(X, np.asarray(data.X), FEW_LABELS, self.seed)
+            varied = typical_items(X, np.asarray(data.X)[taught], FEW_LABELS, self.seed)
         else:
-            varied = pick_items(X, confidence, N_VARIED, self.seed)
-        chosen = [*varied, *np.argsort(confidence, kind="stable")]
+            varied = pick_items(X, certainty, N_VARIED, self.seed)
+        chosen = [*varied, *np.argsort(certainty, kind="stable")]
         n_chosen, n_random = ((items["sample"] == kind).sum() for kind in ("chosen", "random"))
         mixed = with_random_items(chosen, range(len(random)), n_chosen, n_random, len(X))
         keys = items["key"].to_numpy()[rated]
@@ -155,6 +157,17 @@ class Learner:
         classes = [sorted({*names, *table[role].dropna()}) for names, role in known]
         prototypes = prototypes_of(self.pool.dataset, features, classes)
         return LabelledData(features, table, self.pool.set_names, classes, prototypes)
+
+    def _predict(
+        self, data: LabelledData, rows: np.ndarray, X: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest pair for each row of X, and its probability, after training on `rows`."""
+        pairs, confidence = np.full((len(X), 2), "", object), np.zeros(len(X))
+        if len(X) and (fitted := self._fit(data, rows)):
+            for block, grid, codes in fitted.predict(X):
+                pairs[block] = fitted.decode(codes)
+                confidence[block] = grid[np.arange(len(grid)), *codes.T]
+        return pairs, confidence
 
     def _fit(self, data: LabelledData, rows: np.ndarray) -> FittedMethod | None:
         if not (data.prototypes or data.known[rows].any(axis=0).all()):
