@@ -55,7 +55,9 @@ def _rows() -> Iterator[list[str]]:
             _side_by_side(with_encoder(name, SIGLIP, "last"), with_encoder(name, SMALL, "all"))
             for name in PICTURE_SETS
         ]
-        yield _row("SigLIP, last, beside DINOv2-small, all", datasets, seconds[SIGLIP] + seconds[SMALL])
+        yield _row(
+            "SigLIP, last, beside DINOv2-small, all", datasets, seconds[SIGLIP] + seconds[SMALL]
+        )
 
 
 def run() -> None:

@@ -12,6 +12,7 @@ from pipeline.commands.predict import open_model
 from pipeline.errors import UserError, examples
 from pipeline.formats.answers import current_answers, read_answers
 from pipeline.formats.spreadsheet import needs_bom, write_csv
+from pipeline.models.fitting import fit_method
 from pipeline.params.schema import Dataset
 from pipeline.readers.tables.read import read_table
 from pipeline.review.doubt import judge
@@ -20,7 +21,7 @@ from pipeline.review.page import write_page
 from pipeline.review.pool import Pool
 from pipeline.utils.files import write_json
 from pipeline.utils.messages import muted, say, warn
-from pipeline.workspace.datasets import load_dataset, load_out_of_fold
+from pipeline.workspace.datasets import dataset_files, load_dataset, load_out_of_fold
 from pipeline.workspace.folder import WorkspaceFolder
 
 # The last four let `dsml import` tell which item a row is, and what a person changed in it.
@@ -102,10 +103,14 @@ def propose_next(
             predicted[["a", "b"]].to_numpy(object),
         )
         _warn_without_probabilities(dataset, confidence)
-    if len(data.table) >= FEW_LABELS:
-        chosen = pick_items(X, confidence, count)
+    sampled = [key for (key, f), a in answers.items() if (f, a.value) == ("sample", "random")]
+    is_sampled = np.isin(data.ids, items["id"][items["key"].isin(sampled)])
+    if len(data.table) < FEW_LABELS:
+        chosen = typical_items(X, np.asarray(data.X)[~is_sampled], count)
+    elif is_sampled.any():
+        chosen = pick_items(X, _confidence_without(workspace, name, is_sampled, X), count)
     else:
-        chosen = typical_items(X, np.asarray(data.X), count)
+        chosen = pick_items(X, confidence, count)
     earlier = Counter(answer.value for answer in answers.values() if answer.field == "sample")
     random = np.searchsorted(new, (order := pool.random_order())[is_open[order]])
     picks, samples = zip(
@@ -117,6 +122,22 @@ def propose_next(
     _remember_originals(workspace.paths.offered(name), pool, new[at])
     _write(workspace, name, pool, listed, out, "open")
     return listed
+
+
+def _confidence_without(
+    workspace: WorkspaceFolder, name: str, is_sampled: np.ndarray, X: np.ndarray
+) -> np.ndarray:
+    """Refit without the random sample. `with_random_items` says why the picks must not know it."""
+    params, confidence = workspace.params, np.zeros(len(X))
+    data, folds = dataset_files(workspace, name).open()
+    is_test = "split" in data.table and (data.table["split"] == "test").to_numpy()
+    rows = np.flatnonzero(~(is_sampled | is_test))
+    if data.known[rows].all(axis=1).any():
+        settings = params.method_settings(name, params.dataset(name).train)
+        seed, root = params.evaluation.seed, workspace.root
+        for block, grid, _ in fit_method(data, rows, folds.group, settings, seed, root).predict(X):
+            confidence[block] = grid.max(axis=(1, 2))
+    return confidence
 
 
 def _listing(

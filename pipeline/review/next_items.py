@@ -59,6 +59,9 @@ def with_random_items(
     """Mix two queues of items, given how many of each kind were labelled before.
 
     Return up to `count` items, each with "chosen" or "random".
+
+    `chosen` must not depend on the random items that are labelled. It would then avoid whatever one
+    of them teaches, and that item, once held out, would lie in a gap and lower the score.
     """
     mixed: dict[int, str] = {}
     queues, counts = (

@@ -71,8 +71,7 @@ class Learner:
         rated = np.concatenate([random, others[: MAX_RATED - len(random)]])
         data, X = self._labelled(items), self.pool.rows(rated)
         suggested, confidence = self._predict(data, np.arange(len(data.table)), X)
-        # The picks must not depend on the random sample. Otherwise they would avoid whatever a
-        # random item teaches, and that item, once held out for the score, would lie in a gap.
+        # `with_random_items` says why the picks must not know the random sample.
         taught = np.flatnonzero(data.table["sample"] != "random")
         certainty = confidence
         if len(taught) < len(data.table):

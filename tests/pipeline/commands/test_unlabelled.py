@@ -10,6 +10,9 @@ import pytest
 from pipeline import DataWarning, UserError, Workspace, load_dataset
 from pipeline.features.items import items_of
 from pipeline.formats.answers import Answer, append_answers, timestamp
+from pipeline.review.pool import Pool
+from pipeline.server.learner import Learner
+from pipeline.server.store import LiveStore
 from tests.labelling import write_swatches
 from tests.support import (
     dsml,
@@ -182,3 +185,26 @@ def test_labelling_may_stop_with_an_item_in_any_state(here, partial):
     assert set(load_dataset("x").ids) == kept
     left_out = pd.read_csv("data/tables/x.left_out.csv", index_col="id")["status"]
     assert set(left_out.drop("damaged.png", errors="ignore")) == {"unlabelled"}
+
+
+def test_the_picks_do_not_depend_on_the_labels_of_the_random_sample(shop):
+    y = write_feature_table(Path("rows.csv"))[1]
+    pd.read_csv("rows.csv").drop(columns=["kind", "side"]).to_csv("rows.csv", index=False)
+    dsml("add", "x", "rows.csv", "--unlabelled", "--a", "first", "--b", "second")
+    dataset, picks, suggestions = shop.params.dataset("x"), [], []
+    keys = list(items_of(dataset).keys().items())
+    for labels in (y, np.vstack([y[:30], y[30:60][::-1]])):
+        for row, (id_, (key, *_)) in enumerate(keys[:60]):
+            values = (*map(str, labels[row]), "chosen" if row < 30 else "random")
+            given = zip(("a", "b", "sample"), values, strict=True)
+            answers = [Answer(timestamp(), key, id_, f, "set", value, "") for f, value in given]
+            append_answers(dataset.answers, answers)
+        build()
+        store = LiveStore(Pool.of_dataset(dataset, shop.dataset("x").features))
+        learner = Learner(store, {"method": "joint", "estimators": ["kernel"]}, 0, Path("s.json"))
+        listed = shop.next("x", count=10)
+        learner.suggest()
+        picks.append((listed["id"].tolist(), [key for key, *_ in learner.queue]))
+        suggestions.append([doubt for *_, doubt, _ in learner.queue])
+        dataset.answers.unlink()
+    assert picks[0] == picks[1] and suggestions[0] != suggestions[1]
