@@ -15,7 +15,7 @@ function paintScores(scores) {
   byId("curve").style.display = last ? "" : "none";
   byId("score-text").textContent = last
     ? `${percent(last.mean)} at ${last.labels} labels, with a 95% interval of ${percent(last.low)} to ${percent(last.high)}. `
-      + `It is measured on the ${last.scored} items that were not chosen for being hard or typical.`
+      + `It is measured on the ${last.scored} items that were not chosen for being hard or typical. While labels are few, it is too low.`
     : "There is no score yet. One item in four is a random one, and the score needs ten of those.";
   if (!last) return;
   const x = (labels) => 40 + (360 * labels) / last.labels;
