@@ -28,6 +28,11 @@ def warm_seconds(model: Path, files: list[Path]) -> tuple[float, None]:
     return float(np.median(times)), None
 
 
+def predicted(model: Path, files: list[Path]) -> tuple[float, np.ndarray]:
+    """This needs its own process, since a child's peak memory starts at its parent's size."""
+    return 0, load_model(model).predict(files)[["a", "b"]].to_numpy()
+
+
 def rows(name: str, folder: Path) -> Iterator[list[str]]:
     """The model was trained on these files, so the share that is right is no test accuracy."""
     paper, source = Workspace(PAPER), from_paper(f"data/models/{name}.dsml")
@@ -46,10 +51,7 @@ def rows(name: str, folder: Path) -> Iterator[list[str]]:
             cwd=PAPER,
             DSML_CACHE_DIR=str(cache_folder()),
         )
-    labels = {
-        title: load_model(file).predict(files)[["a", "b"]].to_numpy()
-        for title, file in models.items()
-    }
+    labels = {title: measure.call(predicted, file, files).value for title, file in models.items()}
     for title, file in models.items():
         first = measure.command(*measure.DSML, "predict", file, files[0])
         warm = measure.call(warm_seconds, file, files[:N_WARM])
