@@ -11,7 +11,7 @@ from pipeline.formats.predictions import OutOfFold
 ERROR_RATE = 0.05
 # Classes whose typical item has less doubt than this are all equally well known to the model.
 NEGLIGIBLE_DOUBT = 1e-4
-# The typical odds of well-learnt classes differ too, so this factor is let pass.
+# Well-learnt classes differ too. Only odds above this many times the usual ones are lowered.
 ORDINARY_FACTOR = 3
 
 
@@ -66,7 +66,7 @@ def _slip_odds(codes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 
 def relative_to_class(doubt: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Lower the doubts of a class whose typical item is far more doubtful than that of all items.
+    """Lower the doubts of each class whose median doubt is far above the overall median.
 
     Most labels of a class are right. If the model doubts most of them, it has not learnt that
     class, usually for lack of items, and its doubt says less about any one of them.

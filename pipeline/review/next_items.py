@@ -60,8 +60,8 @@ def with_random_items(
 
     Return up to `count` items, each with "chosen" or "random".
 
-    `chosen` must not depend on the random items that are labelled. It would then avoid whatever one
-    of them teaches, and that item, once held out, would lie in a gap and lower the score.
+    Pick `chosen` without the labels of the random items. Otherwise the picks avoid items like them.
+    A random item that is held out then has nothing like it in training, and the score is too low.
     """
     mixed: dict[int, str] = {}
     queues, counts = (

@@ -30,7 +30,7 @@ def page_content(
         for entry, text in zip(entries, pool.row_texts(which), strict=True):
             entry["text"] = text
     keys = set(items["key"])
-    # A class that was typed since the server started is in the labels only.
+    # A class that was typed since the server started is not yet among `class_names`.
     classes = [
         [*known, *sorted(set(pool.items[field]) - {*known, ""})]
         for known, field in zip(pool.class_names, "ab", strict=True)
