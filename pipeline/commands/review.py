@@ -128,16 +128,14 @@ def _confidence_without(
     workspace: WorkspaceFolder, name: str, is_sampled: np.ndarray, X: np.ndarray
 ) -> np.ndarray:
     """Refit without the random sample. `with_random_items` says why the picks must not know it."""
-    params, confidence = workspace.params, np.zeros(len(X))
-    data, folds = dataset_files(workspace, name).open()
+    params, (data, folds) = workspace.params, dataset_files(workspace, name).open()
     is_test = "split" in data.table and (data.table["split"] == "test").to_numpy()
     rows = np.flatnonzero(~(is_sampled | is_test))
-    if data.known[rows].all(axis=1).any():
-        settings = params.method_settings(name, params.dataset(name).train)
-        seed, root = params.evaluation.seed, workspace.root
-        for block, grid, _ in fit_method(data, rows, folds.group, settings, seed, root).predict(X):
-            confidence[block] = grid.max(axis=(1, 2))
-    return confidence
+    if not data.known[rows].all(axis=1).any():
+        return np.zeros(len(X))
+    settings = params.method_settings(name, params.dataset(name).train)
+    fitted = fit_method(data, rows, folds.group, settings, params.evaluation.seed, workspace.root)
+    return fitted.predict_with_confidence(X)[1]
 
 
 def _listing(

@@ -41,6 +41,14 @@ class FittedMethod:
                 grid = by_a[:, :, None] * by_b[:, None, :]
             yield block, grid, best_pairs(grid) if codes is None else codes
 
+    def predict_with_confidence(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's predicted pair of labels, and the probability of that pair."""
+        pairs, confidence = np.empty((len(X), 2), object), np.empty(len(X))
+        for block, grid, codes in self.predict(X):
+            pairs[block] = self.decode(codes)
+            confidence[block] = grid[np.arange(len(grid)), *codes.T]
+        return pairs, confidence
+
     def _encode(self, labels: np.ndarray) -> np.ndarray:
         return np.column_stack(list(map(codes_of, self.class_names, labels.T)))
 

@@ -161,12 +161,9 @@ class Learner:
         self, data: LabelledData, rows: np.ndarray, X: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest pair for each row of X, and its probability, after training on `rows`."""
-        pairs, confidence = np.full((len(X), 2), "", object), np.zeros(len(X))
         if len(X) and (fitted := self._fit(data, rows)):
-            for block, grid, codes in fitted.predict(X):
-                pairs[block] = fitted.decode(codes)
-                confidence[block] = grid[np.arange(len(grid)), *codes.T]
-        return pairs, confidence
+            return fitted.predict_with_confidence(X)
+        return np.full((len(X), 2), "", object), np.zeros(len(X))
 
     def _fit(self, data: LabelledData, rows: np.ndarray) -> FittedMethod | None:
         if not (data.prototypes or data.known[rows].any(axis=0).all()):

@@ -30,6 +30,7 @@ def run(workspace: WorkspaceFolder, name: str) -> None:
 def _current_predictions(workspace: WorkspaceFolder, name: str, method: str) -> OutOfFold | None:
     """The evaluate stage's predictions, if it has run on the present inputs."""
     path = workspace.paths.predictions(name, method)
+    # The placeholder of a method that is left out is a short text, or empty in older workspaces.
     if not path.exists() or path.stat().st_size <= len(NOT_EVALUATED):
         return None
     predictions, meta = read_predictions(path)

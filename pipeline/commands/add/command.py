@@ -29,14 +29,14 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
     text = read_params_text(root)
     _check_request(request, text)
     proposal = Proposal(request, root)
-    features = proposal.features
+    options = request.options
     if request.prompt and proposal.medium != "image":
         raise UserError(f"--prompt describes pictures, and {request.path} has none. Leave it out.")
     if proposal.medium and (request.best or (request.prompt and not request.extractor)):
-        features = features | best_features(proposal.medium, request.options)
+        options = best_features(proposal.medium, options)
     block: dict[str, Any] = {
         "path": _written_path(request.path, root),
-        "features": features | request.options,
+        "features": proposal.features | options,
         "labels": proposal.labels,
         **request.given("max_lost", "prompt"),
     }
