@@ -193,7 +193,8 @@ def _snapshot(repository: str, revision: str | None) -> Path:
             if _weight_files(folder) and (not offline or _has_settings(folder)):
                 return folder
     with suppress(Exception):  # the cause above says more
-        return _download_by_name(repository, revision)
+        if _has_settings(folder := _download_by_name(repository, revision)):
+            return folder
     raise UserError(
         f"Cannot get the weights of {repository} from the Hugging Face hub ({cause}). Check the "
         "name and the network, or set `weights` to a folder or checkpoint on disk."
@@ -203,11 +204,12 @@ def _snapshot(repository: str, revision: str | None) -> Path:
 def _download_by_name(repository: str, revision: str | None) -> Path:
     """Fetch the standard files one by one, as timm does. Some mirrors cannot list a model."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError
 
     folder = Path(hf_hub_download(repository, STANDARD_NAMES[0], revision=revision)).parent
     for name in SETTINGS_FILES:
-        with suppress(RemoteEntryNotFoundError):
+        # No model has them all, and a mirror may report a missing file like a lost connection.
+        with suppress(EntryNotFoundError):
             hf_hub_download(repository, name, revision=revision)
     return folder
 

@@ -1,7 +1,9 @@
 from fnmatch import fnmatch
 
 import pytest
+from huggingface_hub.errors import LocalEntryNotFoundError
 
+from pipeline.errors import UserError
 from pipeline.features.extractors.networks.weights import Weights, locate_weights
 
 COPIES = ["model.fp32-00001-of-00002.safetensors", "model.fp32-00002-of-00002.safetensors"]
@@ -30,16 +32,23 @@ def test_only_the_weights_that_are_loaded_are_fetched(here, monkeypatch, used):
 
 def test_a_model_that_cannot_be_listed_is_fetched_by_name(here, monkeypatch):
     (folder := here / "3d4e5f").mkdir()
+    served = ["model.safetensors", "config.json"]
 
     def listing(*arguments, **options):
         raise OSError("no listing")
 
     def download(repository, name, revision):
+        if name not in served:
+            raise LocalEntryNotFoundError(name)
         (folder / name).write_text("{}")
         return folder / name
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", listing)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    # Without its processor's settings, the model would give other features in silence.
+    with pytest.raises(UserError, match="Cannot get the weights of maker/unlisted"):
+        locate_weights("maker/unlisted", None)
+    served.append("preprocessor_config.json")
     weights = locate_weights("maker/unlisted", None)
     assert (weights.revision, weights.files) == ("3d4e5f", (folder / "model.safetensors",))
-    assert (folder / "config.json").exists()
+    assert {file.name for file in folder.iterdir()} == set(served)
