@@ -51,7 +51,7 @@ def solve_in_float32(
     enough = (FLOAT32_TOLERANCE * np.linalg.norm(residuals, axis=0)) ** 2
     weights, direction, previous = np.zeros((len(mean), targets.shape[1])), 0, np.inf
     for _ in range(0 if failed or not enough.all() else FLOAT32_MAX_STEPS):
-        moments = sgemm(1, units.T, residuals)
+        moments = sgemm(1, residuals.T, units.T, trans_b=True).T
         guess = linalg.cho_solve((factor, False), moments, check_finite=False)
         # For each output, this is about the squared distance to its exact values.
         if ((left := (guess * moments).sum(axis=0)) <= enough).all():

@@ -96,10 +96,9 @@ class RowSpace:
     def products(self, members: np.ndarray) -> np.ndarray:
         """Return the inner products among some of the training rows."""
         if self.gram is None:
-            rows = self.rows[members]
-            products = rows @ rows.T
-        else:
-            products = self.gram.take(members, axis=0).take(members, axis=1)
+            rows = np.hstack([self.rows[members], self._one_hot_columns(members)])
+            return rows @ rows.T
+        products = self.gram.take(members, axis=0).take(members, axis=1)
         if self.n_codes:
             codes = self.codes[members]
             products += (codes[:, None] == codes) * products.dtype.type(self.one_hot_scale**2)
@@ -132,8 +131,11 @@ class RowSpace:
                 products += (centers.one_hot_part.T * self.one_hot_scale)[codes]
             return distances_from_products(products, norms, centers.norms)
         # With the squared lengths as two more columns, one product gives the distances.
-        marks = one_hot(codes, self.n_codes, norms.dtype) * self.one_hot_scale
+        marks = self._one_hot_columns(selection)
         rows = np.column_stack([self.rows[selection], marks, norms, np.ones_like(norms)])
         lengths = squared_norms(centers)
         squared = rows @ np.column_stack([-2 * centers, np.ones_like(lengths), lengths]).T
         return np.maximum(squared, 0, out=squared)
+
+    def _one_hot_columns(self, selection: Any) -> np.ndarray:
+        return one_hot(self.codes[selection], self.n_codes, self.rows.dtype) * self.one_hot_scale
