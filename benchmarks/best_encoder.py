@@ -7,16 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import inputs
-from benchmarks.encoder_features import (
-    BASE,
-    PICTURE_SETS,
-    SEEDS,
-    SIGLIP,
-    SMALL,
-    all_layers,
-    random_labels,
-    with_encoder,
-)
+from benchmarks.encoder_features import PICTURE_SETS, SEEDS, all_layers, random_labels, with_encoder
+from benchmarks.inputs import DINOV2_BASE, DINOV2_SMALL, SIGLIP
 from benchmarks.measure import print_table
 from benchmarks.paper_data import Data
 from pipeline.features.extractors.best import seconds_per_file
@@ -45,19 +37,19 @@ def _side_by_side(first: Data, second: Data) -> Data:
 
 def _rows() -> Iterator[list[str]]:
     photos, seconds = sorted(inputs.from_paper("data/raw/stanford_cars/cars_train").iterdir()), {}
-    for encoder in os.environ.get("BENCH_ENCODERS", f"{SMALL},{SIGLIP},{BASE}").split(","):
+    candidates = os.environ.get("BENCH_ENCODERS", f"{DINOV2_SMALL},{SIGLIP},{DINOV2_BASE}")
+    for encoder in candidates.split(","):
         seconds[encoder] = seconds_per_file(all_layers(PICTURE_SETS[0], encoder), photos)
         for layers in ("last", "all"):
             datasets = [with_encoder(name, encoder, layers) for name in PICTURE_SETS]
             yield _row(f"`{encoder}`, {layers}", datasets, seconds[encoder])
-    if {SIGLIP, SMALL} <= seconds.keys():
+    pair = (SIGLIP, DINOV2_SMALL)
+    if set(pair) <= seconds.keys():
         datasets = [
-            _side_by_side(with_encoder(name, SIGLIP, "last"), with_encoder(name, SMALL, "all"))
+            _side_by_side(*(with_encoder(name, encoder, "all") for encoder in pair))
             for name in PICTURE_SETS
         ]
-        yield _row(
-            "SigLIP, last, beside DINOv2-small, all", datasets, seconds[SIGLIP] + seconds[SMALL]
-        )
+        yield _row("SigLIP beside DINOv2-small, all", datasets, sum(map(seconds.get, pair)))
 
 
 def run() -> None:

@@ -12,11 +12,6 @@ from pipeline.features.engine import features_of
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.extractors.registry import make_extractor
 
-SIGLIP, SMALL, BASE = (
-    "google/siglip-base-patch16-224",
-    "facebook/dinov2-small",
-    "facebook/dinov2-base",
-)
 PICTURE_SETS = ("brand_type_best", "grocery_best", "calligraphy_100_best")
 SEEDS = range(5)
 

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks import inputs
+from benchmarks.inputs import DINOV2_SMALL, SIGLIP, WHISPER
 from benchmarks.measure import call, print_table
 
-SIGLIP, DINOV2 = "google/siglip-base-patch16-224", "facebook/dinov2-small"
-WHISPER = "openai/whisper-base"
 N_WARM_UP = 4
 PLAIN_BATCH = 16
 N_BATCHES = 4
@@ -31,7 +30,7 @@ def _ours(name: str, **options: Any) -> Encode:
 ALL_LAYERS = {"layers": "all"}
 SHORTCUTS = {
     SIGLIP: ("`precision: int8`", {"precision": "int8"}),
-    DINOV2: ("OpenVINO in bf16", {"runtime": "openvino", "precision": "bf16"}),
+    DINOV2_SMALL: ("OpenVINO in bf16", {"runtime": "openvino", "precision": "bf16"}),
 }
 
 

@@ -81,7 +81,10 @@ def serve(
 def _accuracies(data: Data, seed: int) -> list[float]:
     """On a held-out fold with the server's picks and with random ones; the page's estimate."""
     pool, test = data.folds.split(seed % data.folds.count)
-    with serve(data.X[pool], data.labels[pool], data.views) as (client, keys):
+    # The server's random sample follows a hash of each row, so all folds would share one sample.
+    # A slight change of scale gives each seed its own.
+    X = data.X[pool] * (1 + seed / 1000)
+    with serve(X, data.labels[pool], data.views) as (client, keys):
         while len(client.done) < N_LABELS:
             for key, *_, sample in client.fresh_queue()[:PER_REFIT]:
                 client.answer(key, sample)

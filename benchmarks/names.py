@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.encoder_features import SEEDS, SIGLIP, all_layers, random_labels
-from benchmarks.inputs import PAPER
+from benchmarks.encoder_features import SEEDS, all_layers, random_labels
+from benchmarks.inputs import PAPER, SIGLIP
 from benchmarks.measure import print_table
 from benchmarks.paper_data import Data, load
 from dsml import JointClassifier
