@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -14,6 +15,7 @@ from pipeline.errors import UserError
 from pipeline.features.cache import Entry, FeatureCache
 from pipeline.features.extractors.base import Extractor
 from pipeline.features.shards import Shard, compute_files, compute_shard, loaded_extractor
+from pipeline.utils import environment
 from pipeline.utils.files import file_sha256
 from pipeline.utils.messages import progress, warn
 from pipeline.utils.parallel import run_tasks
@@ -150,7 +152,7 @@ def _compute(
     settings, files, hashes = extractor.settings(), list(missing.items()), iter(missing)
     recipe = settings, cache.key, extractor.root
     worker = extractor if cache.why_unused else loaded_extractor(*recipe)
-    size = worker.shard_size()
+    size = _shard_size(worker, len(files))
     shards = [Shard(*recipe, files[s : s + size]) for s in range(0, len(files), size)]
     if cache.why_unused:  # only this process has the code
         computed = (compute_files(extractor, shard.files) for shard in shards)
@@ -174,3 +176,11 @@ def _compute(
     finally:
         worker.finish()
     return failures
+
+
+def _shard_size(extractor: Extractor, n_files: int) -> int:
+    """A thread computes on one core, so a few files are shared out among all, in whole batches."""
+    if extractor.runs_in != "threads" or environment.scheduler():
+        return extractor.shard_size()
+    batch = extractor.batch_size()
+    return min(extractor.shard_size(), batch * ceil(n_files / batch / environment.jobs()))

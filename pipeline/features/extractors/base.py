@@ -82,6 +82,10 @@ class Extractor:
         """Return the number of columns that come from each layer, in column order."""
         return {"features": width}
 
+    def batch_size(self) -> int:
+        """Return the number of files that are computed together."""
+        return 1
+
     def shard_size(self) -> int:
         """Return the number of files per task. A killed run loses only its unfinished tasks."""
         return 64

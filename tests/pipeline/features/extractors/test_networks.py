@@ -14,6 +14,7 @@ import transformers
 from PIL import Image
 
 from pipeline import FeatureExtractor, UserError
+from pipeline.features.cache import Entry
 from pipeline.features.extractors.networks.weights import locate_weights
 from pipeline.features.extractors.registry import make_extractor
 from tests.support import dsml, picture, tone, write_clip, write_pictures
@@ -46,6 +47,21 @@ def test_resnet18_equals_timm_and_records_its_weights(photos):
     assert_close(ours, model(squashed(photos)))
     assert len(meta["weights"]["revision"]) == 40
     assert meta["preprocessing"]["resize"] == "squash"
+
+
+@pytest.mark.parametrize(("precision", "sizes"), [("float32", [3, 3, 3, 1]), ("bf16", [8, 2])])
+def test_a_few_files_are_shared_out_among_the_cores(here, monkeypatch, precision, sizes):
+    seen = []
+
+    def record(shard):
+        seen.append(len(shard.files))
+        return [Entry(np.ones(1), {})] * len(shard.files)
+
+    monkeypatch.setenv("DSML_JOBS", "4")
+    monkeypatch.setenv("DSML_CACHE_DIR", str(here / "cache"))
+    monkeypatch.setattr("pipeline.features.engine.compute_shard", record)
+    features("resnet18", write_pictures(here / "photos", 10), precision=precision, device="cpu")
+    assert sorted(seen, reverse=True) == sizes
 
 
 def test_resnet50_has_average_and_maximum_side_by_side(photos):
