@@ -17,6 +17,7 @@ from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.models.fitted import best_pairs
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
 from pipeline.utils import environment
+from pipeline.utils.memory import large_blocks_returned
 
 ROWS_PER_RUN = 512
 
@@ -121,6 +122,8 @@ def _open(path: Path) -> Any:
     # A plan for the memory is kept per input size, and photos come in all sizes.
     settings.enable_mem_pattern = False
     try:
-        return onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+        # ONNX Runtime replaces each weight matrix with a copy in the order that it reads fastest.
+        with large_blocks_returned():
+            return onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no other base class
         raise damaged(path) from error
