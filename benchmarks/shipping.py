@@ -16,7 +16,7 @@ from benchmarks.inputs import PAPER, from_paper
 from pipeline import Workspace, load_model
 from pipeline.utils.environment import cache_folder
 
-N_FILES, N_WARM, N_REQUESTS = 400, 20, 5000
+N_FILES, N_STARTS, N_WARM, N_REQUESTS = 400, 5, 20, 5000
 
 
 def warm_seconds(model: Path, files: list[Path]) -> tuple[float, None]:
@@ -53,7 +53,7 @@ def rows(name: str, folder: Path) -> Iterator[list[str]]:
         )
     labels = {title: measure.call(predicted, file, files).value for title, file in models.items()}
     for title, file in models.items():
-        first = measure.command(*measure.DSML, "predict", file, files[0])
+        starts = [measure.command(*measure.DSML, "predict", file, own) for own in files[:N_STARTS]]
         warm = measure.call(warm_seconds, file, files[:N_WARM])
         same, right = (
             (labels[title] == other).all(axis=1).mean()
@@ -64,8 +64,8 @@ def rows(name: str, folder: Path) -> Iterator[list[str]]:
             f"{file.stat().st_size / 1e6:.0f}",
             f"{same:.1%}",
             f"{right:.1%}",
-            f"{first.seconds:.1f}",
-            f"{first.gigabytes:.2f}",
+            f"{np.median([start.seconds for start in starts]):.2f}",
+            f"{max(start.gigabytes for start in starts):.2f}",
             f"{1000 * warm.seconds:.0f}",
         ]
 

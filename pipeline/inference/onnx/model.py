@@ -12,14 +12,15 @@ import onnxruntime
 from pipeline.errors import UnusableFileError, UserError
 from pipeline.formats.versions import checked, damaged, require
 from pipeline.inference.features import FromFiles, FromTables, Inputs
+from pipeline.inference.onnx.weights import without_matrices
 from pipeline.inference.predictor import Answers, Predictor
 from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.models.fitted import best_pairs
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
 from pipeline.utils import environment
-from pipeline.utils.memory import large_blocks_returned
 
 ROWS_PER_RUN = 512
+WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 class OnnxModel(Predictor):
@@ -121,9 +122,11 @@ def _open(path: Path) -> Any:
     settings.intra_op_num_threads, settings.log_severity_level = environment.jobs_asked_for(), 3
     # A plan for the memory is kept per input size, and photos come in all sizes.
     settings.enable_mem_pattern = False
+    file = path.resolve()  # ONNX Runtime follows no link that leaves the weights' folder
+    settings.add_session_config_entry(WEIGHTS_FOLDER, str(file.parent))
     try:
-        # ONNX Runtime replaces each weight matrix with a copy in the order that it reads fastest.
-        with large_blocks_returned():
-            return onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            without_matrices(file), settings, providers=["CPUExecutionProvider"]
+        )
     except Exception as error:  # ONNX Runtime's errors share no other base class
         raise damaged(path) from error
