@@ -34,14 +34,16 @@ def predict(
     table: ExtraColumns = None,
 ) -> None:
     """Give both labels, with probabilities, for new files or rows."""
-    from pipeline.commands import predict as output
     from pipeline.commands.options import check_output, split_assignment
-    from pipeline.formats.spreadsheet import write_rows
 
     if len(given or ()) > 1:
         raise UserError("--given is repeated. Give one label of one set.")
     known = dict(split_assignment("--given", text) for text in given or ())
     model = named_predictor(name, trust, options)
+    # These need pandas, which is best imported while an .onnx file loads.
+    from pipeline.commands import predict as output
+    from pipeline.formats.spreadsheet import write_rows
+
     if out:
         check_output(current_workspace(), out, output.SUFFIXES, [*paths, *filter(None, [table])])
     frame = model.predict(paths, precision=precision, top_k=top_k, given=known, table=table)

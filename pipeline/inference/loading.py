@@ -41,9 +41,12 @@ def load_model(
     [['clips/low_clear_0.wav', 'low', 'clear']]
     """
     if Path(path).suffix.lower() == ".onnx":
+        from pipeline.inference.onnx.session import start_session
+
+        session = start_session(Path(path))  # before the next import, which is slow
         from pipeline.inference.onnx.model import OnnxModel
 
-        return OnnxModel(Path(path), trust, options or {})
+        return OnnxModel(Path(path), trust, options or {}, session)
     from pipeline.inference.prediction import Model
 
     return Model(Path(path), trust, options or {}, cache=cache)

@@ -2,34 +2,38 @@
 
 import json
 from collections.abc import Collection
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from pipeline.errors import UnusableFileError, UserError
-from pipeline.formats.versions import checked, damaged, require
+from pipeline.formats.versions import checked
 from pipeline.inference.features import FromFiles, FromTables, Inputs
-from pipeline.inference.onnx.weights import without_matrices
+from pipeline.inference.onnx.session import start_session
 from pipeline.inference.predictor import Answers, Predictor
 from pipeline.models.acceptance import AcceptanceCurve
 from pipeline.models.fitted import best_pairs
 from pipeline.readers.media import AUDIO_SUFFIXES, IMAGE_SUFFIXES
-from pipeline.utils import environment
 
 ROWS_PER_RUN = 512
-WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 class OnnxModel(Predictor):
     """What `load_model` returns for an .onnx file."""
 
-    def __init__(self, path: Path, trust: Collection[str], options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        trust: Collection[str],
+        options: dict[str, Any],
+        session: Future[Any] | None = None,
+    ) -> None:
         if trust:
             raise UserError(f"{path} runs no code of yours. Leave out --trust.")
-        self._session = _open(path)
+        self._session = (session or start_session(path)).result()
         stored = self._session.get_modelmeta().custom_metadata_map
         own = checked("onnx", path, stored.get("dsml", ""))
         meta = {key: json.loads(text) for key, text in stored.items()}
@@ -114,19 +118,3 @@ def _run(session: Any, **feed: Any) -> np.ndarray:
     """Return, for each row, the probability of each pair and then whether it is unfamiliar."""
     grid, unfamiliar = session.run(["pair_probabilities", "unfamiliar"], feed)
     return np.column_stack([grid.reshape(len(grid), -1), unfamiliar])
-
-
-def _open(path: Path) -> Any:
-    require(path)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = environment.jobs_asked_for(), 3
-    # A plan for the memory is kept per input size, and photos come in all sizes.
-    settings.enable_mem_pattern = False
-    file = path.resolve()  # ONNX Runtime follows no link that leaves the weights' folder
-    settings.add_session_config_entry(WEIGHTS_FOLDER, str(file.parent))
-    try:
-        return onnxruntime.InferenceSession(
-            without_matrices(file), settings, providers=["CPUExecutionProvider"]
-        )
-    except Exception as error:  # ONNX Runtime's errors share no other base class
-        raise damaged(path) from error

@@ -9,7 +9,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.inference.onnx.graph import Graph
-from pipeline.inference.onnx.model import _open
+from pipeline.inference.onnx.session import start_session
 from pipeline.inference.onnx.weights import without_matrices
 
 ROWS, FIRST, SHARED, ADDED = np.random.default_rng(0).normal(size=(4, 200, 200)).astype(np.float32)
@@ -44,11 +44,11 @@ def test_onnx_restores_the_same_model_from_the_references(file):
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
 def test_a_link_from_another_folder_opens(link, file, tmp_path):
     link(tmp_path / "current.onnx", file)
-    assert_right(_open(Path("../current.onnx")))
+    assert_right(start_session(Path("../current.onnx")).result())
 
 
 def test_a_loaded_model_is_unharmed_when_its_file_is_overwritten(file, here):
-    session = _open(file)
+    session = start_session(file).result()
     (here / "zeros").write_bytes(bytes(file.stat().st_size))
     shutil.copyfile(here / "zeros", file)
     assert_right(session)
@@ -59,4 +59,4 @@ def test_a_file_that_was_cut_short_is_called_damaged(share, file):
     content = file.read_bytes()
     file.write_bytes(content[: int(share * len(content))])
     with pytest.raises(UserError, match="is damaged"):
-        _open(file)
+        start_session(file).result()
