@@ -40,7 +40,7 @@ def predict(
         raise UserError("--given is repeated. Give one label of one set.")
     known = dict(split_assignment("--given", text) for text in given or ())
     model = named_predictor(name, trust, options)
-    # These need pandas, which is best imported while an .onnx file loads.
+    # These import pandas. Any earlier, that would delay the start of loading an .onnx file.
     from pipeline.commands import predict as output
     from pipeline.formats.spreadsheet import write_rows
 

@@ -43,7 +43,8 @@ def load_model(
     if Path(path).suffix.lower() == ".onnx":
         from pipeline.inference.onnx.session import start_session
 
-        session = start_session(Path(path))  # before the next import, which is slow
+        # The file loads in the background during the next import, which is slow.
+        session = start_session(Path(path))
         from pipeline.inference.onnx.model import OnnxModel
 
         return OnnxModel(Path(path), trust, options or {}, session)

@@ -1,10 +1,12 @@
 """Letting ONNX Runtime read an exported model's large matrices straight from the file.
 
-Left to itself, it copies each matrix twice before it packs it in the order that it reads fastest.
-Those copies take most of the time to the first answer. It makes none for weights that a model
-keeps in a separate file, so we hand it a model that names the .onnx file itself as that file.
+As it loads, ONNX Runtime packs each matrix: it rearranges the values for fast products. A matrix
+that is stored inside the model is first copied twice, which is slow. One that is stored in another
+file is not. So we hand over a model without its large matrices. In their place are references to
+where they lie in the .onnx file.
 
-The onnx package would make the same copies, so the few Protocol Buffers fields are read here.
+The onnx package would make the same copies, so this module reads the file's format itself. That
+format is Protocol Buffers: a run of numbered fields, each of which may hold further fields.
 """
 
 from collections.abc import Iterator
@@ -20,7 +22,7 @@ GRAPH_NODE, GRAPH_INITIALIZER = 1, 5
 NODE_INPUT, NODE_OPERATOR = 1, 4
 TENSOR_TYPE, TENSOR_NAME, TENSOR_BYTES, TENSOR_EXTERNAL, TENSOR_LOCATION = 2, 8, 9, 13, 14
 ENTRY_KEY, ENTRY_VALUE = 1, 2
-# A tensor's type and location, as they are written.
+# The values of TENSOR_TYPE and TENSOR_LOCATION that we need.
 FLOAT32, EXTERNAL = b"\x01", b"\x01"
 # The ways in which a field is written: as a number, with a length, or in a fixed count of bytes.
 NUMBER, WITH_LENGTH, FIXED_SIZES = 0, 2, {1: 8, 5: 4}
@@ -63,7 +65,7 @@ class Field(NamedTuple):
 
 
 def without_matrices(path: Path) -> bytes | Path:
-    """Return the model with each large matrix replaced by its place, or `path` if it has none."""
+    """Return the model with references for its large matrices. If it has none, return `path`."""
     with path.open("rb") as file:
         model = list(Field(file, 0, 0, 0, file.seek(0, SEEK_END)).parts())
         (graph,) = (list(part.parts()) for part in model if part.number == MODEL_GRAPH)
