@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from dsml.base import check_count, check_number
 from dsml.labels import codes_of, label_columns, one_hot
 
 
@@ -102,6 +101,8 @@ def margin_loss(margins: Any, rho: float) -> float:
     >>> margin_loss([-1, 0.5, 2], rho=1)
     0.5
     """
+    from dsml.base import check_number  # the margins, which the report plots, need no scikit-learn
+
     check_number("rho", rho, above=0)
     return float(np.clip(1 - np.asarray(margins) / rho, 0, 1).mean())
 
@@ -152,6 +153,8 @@ def generalization_bound(
     >>> round(bound, 3)
     0.358
     """
+    from dsml.base import check_count, check_number
+
     check_count("n_samples", n_samples)
     check_number("radius", radius, least=0)
     check_number("weight_norm", weight_norm, least=0)

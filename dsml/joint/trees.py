@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dsml.geometry import row_blocks
 from dsml.joint.training_set import NARROW_MAX_FEATURES, TrainingSet
-from dsml.labels import UNKNOWN
+from dsml.labels import UNKNOWN, one_hot
 from dsml.learners import draw_seed
 
 N_TREES = 100
@@ -25,6 +25,11 @@ MAX_CELLS_WITHOUT_TRIAL = 100_000
 BAG_SHARE = 0.7
 # Shares of the votes far below this all count the same.
 VOTE_FLOOR = 0.01
+# Up to these sizes, scikit-learn takes longer to check a classifier's labels than to grow its tree.
+SMALL_ROWS = 500
+SMALL_CLASSES = 32
+
+Tree = DecisionTreeClassifier | DecisionTreeRegressor
 
 
 def tree_columns(training: TrainingSet, widths: list[int]) -> np.ndarray:
@@ -48,7 +53,7 @@ class Forest:
     n_classes: int
 
     @classmethod
-    def from_trees(cls, trees: Iterable[DecisionTreeClassifier], n_classes: int) -> "Forest":
+    def from_trees(cls, trees: Iterable[Tree], n_classes: int) -> "Forest":
         """A tree holds nodes × classes values, so each is let go before the next is asked for."""
         links, features, thresholds, labels = zip(*map(_plain_arrays, trees), strict=True)
         counts = list(map(len, links))
@@ -142,23 +147,30 @@ class TreeScorer:
 
     def _grow(
         self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray, rng: np.random.RandomState
-    ) -> DecisionTreeClassifier:
+    ) -> Tree:
         tried = min((X.shape[1] + 1) // 2, int(2 * X.shape[1] ** 0.5))
-        tree = DecisionTreeClassifier(
-            splitter=self.splitter, max_features=tried, random_state=draw_seed(rng)
-        )
+        options = {"splitter": self.splitter, "max_features": tried}
+        if len(X) <= SMALL_ROWS and codes.max() < SMALL_CLASSES:
+            # The squared error of one-hot labels is the Gini impurity, so the splits are the same.
+            tree = DecisionTreeRegressor(**options, random_state=rng)
+            targets = one_hot(codes, codes.max() + 1)
+        else:
+            tree = DecisionTreeClassifier(**options, random_state=draw_seed(rng))
+            targets = codes
+        is_weighted = (weights != 1).any()
         with config_context(skip_parameter_validation=True):
-            return tree.fit(X, codes, weights, check_input=False)
+            return tree.fit(X, targets, weights if is_weighted else None, check_input=False)
 
 
-def _plain_arrays(tree: DecisionTreeClassifier) -> tuple[np.ndarray, ...]:
+def _plain_arrays(tree: Tree) -> tuple[np.ndarray, ...]:
     """Return copies of each node's children, feature, threshold and label."""
     nodes = tree.tree_
+    labels = nodes.value.reshape(nodes.node_count, -1).argmax(axis=1)
     return (
         np.column_stack([nodes.children_left, nodes.children_right]),
         nodes.feature.copy(),
         nodes.threshold.copy(),
-        tree.classes_[nodes.value[:, 0].argmax(axis=1)],
+        tree.classes_[labels] if isinstance(tree, DecisionTreeClassifier) else labels,
     )
 
 
@@ -168,9 +180,10 @@ def _draw_bags(
     """Return a trees × rows mask. Each tree draws whole groups, among those with a known label."""
     candidates = np.unique(groups[known])
     bag_size = max(1, int(len(candidates) * BAG_SHARE))
-    return np.array(
-        [np.isin(groups, rng.permutation(candidates)[:bag_size]) for _ in range(n_trees)]
-    )
+    is_drawn = np.zeros((n_trees, groups.max() + 1), dtype=bool)
+    for own in is_drawn:
+        own[rng.permutation(candidates)[:bag_size]] = True
+    return is_drawn[:, groups]
 
 
 def _at_most(count: int, rows: np.ndarray, rng: np.random.RandomState) -> np.ndarray:

@@ -36,13 +36,16 @@ def accuracies(
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray, classes: list[str]) -> dict[str, Any]:
     """Scores for one set, over all tested items. The means cover the classes that were tested."""
-    from sklearn.metrics import precision_recall_fscore_support
-
     known = ~pd.isna(truth)
     actual, guessed = codes_of(classes, truth[known]), codes_of(classes, predicted[known])
-    precision, recall, f1, support = precision_recall_fscore_support(
-        actual, guessed, labels=range(len(classes)), zero_division=0
+    # Counted here, since importing scikit-learn would add a second to every report.
+    support, answered, found = (
+        np.bincount(codes, minlength=len(classes))
+        for codes in (actual, guessed, actual[actual == guessed])
     )
+    precision = found / answered.clip(1)
+    recall = found / support.clip(1)
+    f1 = 2 * found / (support + answered).clip(1)
     return {
         "macro_f1": _rounded(f1[support > 0].mean()),
         "balanced_accuracy": _rounded(recall[support > 0].mean()),

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats.contingency import association
 
 from dsml.metrics import correctness
 from pipeline.evaluation.confusion import cross_counts
@@ -126,7 +125,11 @@ class Results:
         """Cramér's V of two sets."""
         counts = self.pair_counts(first, second)
         counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-        return 0.0 if min(counts.shape) < 2 else float(association(counts))
+        if min(counts.shape) < 2:
+            return 0.0
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+        chi_squared = ((counts - expected) ** 2 / expected).sum()
+        return float(np.sqrt(chi_squared / counts.sum() / (min(counts.shape) - 1)))
 
     def gain(self, correct: np.ndarray, over: MethodResult) -> dict[str, float]:
         tested = self.folds.tested

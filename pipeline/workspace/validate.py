@@ -7,7 +7,7 @@ from pipeline.features.extra_columns import split_settings
 from pipeline.features.items import items_of
 from pipeline.models.registry import make_estimator, needs_two_sets
 from pipeline.params.load import at_key
-from pipeline.params.schema import Dataset, Params, is_table
+from pipeline.params.schema import Params, is_table
 from pipeline.utils.files import is_within
 from pipeline.utils.messages import warn
 from pipeline.utils.patterns import PathPattern
@@ -25,8 +25,8 @@ def validate(paths: Layout, params: Params) -> None:
     for name, method in params.methods.items():
         with at_key(f"methods.{name}"):
             make_estimator({"method": name} | method.settings(), 0, paths.root)
-    for name, dataset in params.datasets.items():
-        _validate_dataset(paths, params, name, dataset)
+    for name in params.datasets:
+        validate_dataset(paths, params, name)
     for name, study in params.studies.items():
         with at_key(f"studies.{name}.method"):
             if study.runs_dsml and not hasattr(
@@ -36,7 +36,8 @@ def validate(paths: Layout, params: Params) -> None:
                 raise UserError(f"{study.method!r} is not a DSML method. Name one that is.")
 
 
-def _validate_dataset(paths: Layout, params: Params, name: str, dataset: Dataset) -> None:
+def validate_dataset(paths: Layout, params: Params, name: str) -> None:
+    dataset = params.dataset(name)
     with at_key(f"datasets.{name}.path"):
         for path in (dataset.location, *dataset.label_tables(), *dataset.view_tables()):
             _validate_input(paths, params, path)
@@ -58,7 +59,7 @@ def _validate_dataset(paths: Layout, params: Params, name: str, dataset: Dataset
         )
     if dataset.labels.weight:
         _warn_about_unweighted_methods(paths, params, name)
-    for method in {*dataset.methods, dataset.train}:
+    for method in {*dataset.methods} | ({dataset.train} - {*params.methods}):
         with at_key(
             f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")
         ):

@@ -25,7 +25,7 @@ from pipeline.params.load import parse_params, read_params_text
 from pipeline.params.schema import Dataset, check_name
 from pipeline.utils.messages import say, show, warn
 from pipeline.workspace.folder import WorkspaceFolder, write_params_text
-from pipeline.workspace.validate import validate
+from pipeline.workspace.validate import validate_dataset
 
 # The default rate of logmel, and that of the best encoder.
 SPEECH_RATE = 16_000
@@ -56,7 +56,7 @@ def add_dataset(workspace: WorkspaceFolder, request: AddRequest) -> dict[str, An
         elif len(block["labels"].get("sets", "ab")) != 2:
             block |= _without_methods_for_two_sets(workspace)
         params = parse_params(with_entry(text, "datasets", name, block), root)
-        validate(workspace.paths, params)
+        validate_dataset(workspace.paths, params, name)
         check_files(request.path)
         if request.extractor:
             check_prompt_is_read(params.dataset(name))

@@ -3,7 +3,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dsml import JointClassifier, calibration_error
 from dsml.joint.new_pairs import DEFAULT_SHARE
@@ -139,6 +139,19 @@ def test_the_flat_forest_votes_like_its_trees():
     np.testing.assert_array_equal(
         Forest.from_trees(trees, 3).votes(X[TEST].astype(np.float32)), expected
     )
+
+
+def test_a_regression_tree_on_one_hot_labels_votes_like_a_classifier():
+    features, codes = X[TRAIN], np.unique(Y[TRAIN, 0], return_inverse=True)[1]
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(codes))
+    options = {"max_depth": 2, "random_state": 0}
+    trees = [
+        DecisionTreeClassifier(**options).fit(features, codes, weights),
+        DecisionTreeRegressor(**options).fit(features, np.eye(3)[codes], weights),
+    ]
+    votes = Forest.from_trees(trees, 3).votes(X[TEST].astype(np.float32))
+    assert len(set(votes[:, 0])) > 1
+    np.testing.assert_array_equal(votes[:, 0], votes[:, 1])
 
 
 def test_wide_features_in_mixed_units_are_still_learnt():
