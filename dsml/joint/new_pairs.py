@@ -24,8 +24,10 @@ from dsml.labels import UNKNOWN, one_hot
 from dsml.partial import count_classes
 from dsml.prediction import Combinations, Prediction
 
-# The share of new combinations that the model allows for, unless it is told one.
+# The share of new combinations that the model allows for by default, and the most that it is
+# raised to while that costs the held-out rows little.
 DEFAULT_SHARE = 0.03
+MAX_DEFAULT_SHARE = 0.12
 # Held-out rows of seen combinations may lose the square of the share, or this if it is more.
 MIN_LOSS = 0.004
 # The trials invert a kernel matrix of this many rows. The blend has few weights to fit.
@@ -105,7 +107,9 @@ def fit_new_pair_model(
     is_default = share is None and penalty is None
     if not (kernels and n_seen and n_unseen):
         return None
-    if is_default and _held_out_share(stack) >= DEFAULT_SHARE:
+    plausible = _plausible_share(n_seen / combinations.n_allowed)
+    expected = min(plausible, DEFAULT_SHARE) if share is None else share
+    if is_default and _held_out_share(stack) >= expected:
         return None
     sample = sample_rows(training, min(MAX_ROWS, stack.max_rank), stack.rng)
     usual, removals = _trials(training, sample, stack.rng)
@@ -135,13 +139,26 @@ def fit_new_pair_model(
         evidence = [term.evidence for term in terms]
         held_out = at_even_odds.adjust(stack.held_out_prediction(rows, combinations), evidence)
         margins = _margins(held_out, seen, training.places[rows])[~is_new]
-        log_odds = _affordable_log_odds(DEFAULT_SHARE if share is None else share, margins)
+        log_odds = _affordable_log_odds(expected, margins)
+        if share is None:
+            cheap = np.quantile(np.append(margins, np.inf), MIN_LOSS, method="lower")
+            log_odds = max(log_odds, min(logit(plausible), cheap))
 
     is_used = [True] * len(stack.given) + [scorer in kernels for scorer in stack.scorers]
     is_used += [True] * bool(means)
     weights = np.zeros((len(is_used), training.n_sets + 1))
     weights[is_used] = blend.weights
     return NewPairModel(Blend(weights, blend.offsets), seen, float(log_odds), means)
+
+
+def _plausible_share(filled: float) -> float:
+    """`filled` is the share of the allowed combinations that training shows.
+
+    Where it shows most, the rest are probably missing by chance. Where it shows few, they probably
+    do not exist, as a dairy sells no juice. Expecting them would then cost right answers on every
+    item that looks a little unfamiliar.
+    """
+    return MAX_DEFAULT_SHARE * filled**2
 
 
 def _affordable_log_odds(share: float, margins: np.ndarray) -> float:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from sklearn import config_context
@@ -29,7 +30,7 @@ VOTE_FLOOR = 0.01
 SMALL_ROWS = 500
 SMALL_CLASSES = 32
 
-Tree = DecisionTreeClassifier | DecisionTreeRegressor
+Tree: TypeAlias = DecisionTreeClassifier | DecisionTreeRegressor
 
 
 def tree_columns(training: TrainingSet, widths: list[int]) -> np.ndarray:

@@ -6,7 +6,6 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dsml import JointClassifier, calibration_error
-from dsml.joint.new_pairs import DEFAULT_SHARE
 from dsml.joint.trees import Forest
 from tests.support import blobs
 
@@ -71,7 +70,7 @@ def test_pairs_that_do_not_occur_are_set_back_whatever_the_frequency_counts():
     fitted = kernel_only().fit(features[occurs][:300], y[occurs][:300])
     grid = fitted.predict_pair_proba(features[occurs][300:])
     assert fitted.unseen_penalty_ > 3
-    assert 0 < grid[:, fitted.pair_counts_ == 0].sum(axis=1).mean() < DEFAULT_SHARE
+    assert 0 < grid[:, fitted.pair_counts_ == 0].sum(axis=1).mean() < 0.03
 
 
 def test_without_the_penalty_new_pairs_are_found_in_noisy_data():

@@ -38,6 +38,20 @@ def test_new_pairs_are_found_and_a_small_share_costs_little():
     np.testing.assert_allclose(after / after.sum(1)[:, None], before / before.sum(1)[:, None])
 
 
+def test_where_few_pairs_exist_unfamiliar_rows_keep_to_them():
+    X, y = blobs(6000, 30, noise=1.0, sizes=(8, 8))
+    exists = np.isin(y[:, 1] - y[:, 0], [0, 4])
+    X, y = X[exists], y[exists]
+    blurred = X[400:] + np.random.default_rng(0).normal(0, 2, X[400:].shape)
+    never, default, few = (
+        JointClassifier(["kernel"], random_state=0, new_pairs=share)
+        .fit(X[:400], y[:400])
+        .score(blurred, y[400:])
+        for share in (0, None, 0.1)
+    )
+    assert never - default < (never - few) / 3
+
+
 def test_a_forbidden_pair_or_a_share_of_zero_wins():
     grid = fitted(new_pairs=0.9, forbidden_pairs=[(0, 1)]).predict_pair_proba(X[NEW])
     assert grid[:, 0, 1].max() == 0 < grid[:, 1, 2].mean()
