@@ -1,4 +1,4 @@
-"""Which encoder `--best` should write for pictures. BENCH_ENCODERS=a,b limits the candidates."""
+"""Which encoder `--best` should write for pictures. BENCH_ENCODERS=a,b names other candidates."""
 
 import os
 from collections.abc import Iterator
@@ -8,27 +8,26 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.encoder_features import PICTURE_SETS, SEEDS, all_layers, random_labels, with_encoder
-from benchmarks.inputs import DINOV2_BASE, DINOV2_SMALL, SIGLIP
+from benchmarks.inputs import DINOV2_SMALL, SIGLIP
 from benchmarks.measure import print_table
 from benchmarks.paper_data import Data
 from pipeline.features.extractors.best import seconds_per_file
 
-FEW_LABELS = 100
+# paper/ has the figures with all labels, where the encoders differ less.
+FEW_LABELS = 50
 
 
-def _scores(data: Data) -> list[float]:
-    """With few labels over five seeds, and with all labels on the first fold."""
-    splits = [random_labels(data, FEW_LABELS, seed) for seed in SEEDS] + data.splits[:1]
-    *few, with_all = (
-        data.fit_joint(train, data.y).score(data.X[test], data.y[test]) for train, test in splits
-    )
-    return [float(np.mean(few)), with_all]
+def _score(data: Data) -> float:
+    splits = (random_labels(data, FEW_LABELS, seed) for seed in SEEDS)
+    scores = [
+        data.fit_joint(rows, data.y).score(data.X[test], data.y[test]) for rows, test in splits
+    ]
+    return float(np.mean(scores))
 
 
 def _row(title: str, datasets: list[Data], seconds: float) -> list[str]:
-    scores = np.array(list(map(_scores, datasets)))
-    cells = (f"{few:.3f} / {with_all:.3f}" for few, with_all in scores)
-    return [title, *cells, f"{scores.mean():.3f}", f"{seconds:.2f}"]
+    scores = list(map(_score, datasets))
+    return [title, *(f"{score:.3f}" for score in (*scores, np.mean(scores))), f"{seconds:.2f}"]
 
 
 def _side_by_side(first: Data, second: Data) -> Data:
@@ -37,7 +36,7 @@ def _side_by_side(first: Data, second: Data) -> Data:
 
 def _rows() -> Iterator[list[str]]:
     photos, seconds = sorted(inputs.from_paper("data/raw/stanford_cars/cars_train").iterdir()), {}
-    candidates = os.environ.get("BENCH_ENCODERS", f"{DINOV2_SMALL},{SIGLIP},{DINOV2_BASE}")
+    candidates = os.environ.get("BENCH_ENCODERS", f"{DINOV2_SMALL},{SIGLIP}")
     for encoder in candidates.split(","):
         seconds[encoder] = seconds_per_file(all_layers(PICTURE_SETS[0], encoder), photos)
         for layers in ("last", "all"):
@@ -54,4 +53,4 @@ def _rows() -> Iterator[list[str]]:
 
 def run() -> None:
     header = ["Encoder and layers", "Cars", "Grocery", "Calligraphy", "Mean", "Seconds per picture"]
-    print_table(f"Both labels right, with {FEW_LABELS} labels / with all", header, _rows())
+    print_table(f"Both labels right, with {FEW_LABELS} labels", header, _rows())

@@ -32,8 +32,11 @@ def _of_paper(name: str) -> tuple[str, Task, np.ndarray]:
     dataset = paper.params.dataset(name)
     title, options = SHORTCUTS[dataset.features.extractor]
     files = {id_: dataset.location / id_ for id_ in paper.dataset(name).ids}
-    X = features_of(make_extractor(dataset.feature_blocks[0] | options), files)[0]
-    return title, Task(data.X, data.y, data.splits, data.folds.group, data.views), X
+    exact, X = (
+        features_of(make_extractor(dataset.feature_blocks[0] | own), files)[0]
+        for own in ({"precision": "float32"}, options)
+    )
+    return title, Task(exact, data.y, data.splits, data.folds.group, data.views), X
 
 
 def _of_fashion() -> tuple[str, Task, np.ndarray]:

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.inputs import PAPER
+from benchmarks.inputs import PAPER, SIGLIP
 from benchmarks.paper_data import Data, load
 from pipeline import Workspace
 from pipeline.features.engine import features_of
@@ -18,7 +18,9 @@ SEEDS = range(5)
 
 def all_layers(name: str, encoder: str) -> Extractor:
     block = Workspace(PAPER).params.dataset(name).feature_blocks[0]
-    extractor = make_extractor(block | {"extractor": encoder, "embedding": False})
+    precision = "int8" if encoder == SIGLIP else "float32"  # as `dsml compare` runs them on a CPU
+    changes = {"extractor": encoder, "embedding": False, "precision": precision}
+    extractor = make_extractor(block | changes)
     return extractor.with_embedding() or extractor
 
 
@@ -40,7 +42,7 @@ def with_encoder(name: str, encoder: str, layers: str) -> Data:
     return replace(load(name), X=X[:, kept], views=widths)
 
 
-def random_labels(data: Data, count: int | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """`count` training rows, or all, and the test rows. Each seed tests on another fold."""
+def random_labels(data: Data, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """`count` training rows, and the test rows. Each seed tests on another fold."""
     train, test = data.folds.split(seed % data.folds.count)
     return np.random.default_rng(seed).permutation(train)[:count], test

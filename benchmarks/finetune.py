@@ -107,14 +107,14 @@ def _peer() -> tuple[float, np.ndarray]:
 def _best() -> tuple[float, np.ndarray]:
     from dsml import JointClassifier
     from pipeline import FeatureExtractor, load_dataset
-    from pipeline.features.extractors.best import BEST
+    from pipeline.features.extractors.best import best_features
 
     paths, codes, train, test = _cars()
     layers = load_dataset("brand_type_best", PAPER).views
     with TemporaryDirectory() as empty_cache:
         os.environ["DSML_CACHE_DIR"] = empty_cache
         started = time.perf_counter()
-        options = BEST["image"] | {"swap_red_blue": True}
+        options = best_features("image", {"swap_red_blue": True})
         X = FeatureExtractor(options.pop("extractor"), options).transform(paths)
         model = JointClassifier(views=layers, random_state=0)
         predicted = model.fit(X[train], codes[train]).predict(X[test])

@@ -12,7 +12,7 @@ import numpy as np
 PAPER = Path(__file__).resolve().parent.parent / "paper"
 CALLIGRAPHER_ROWS = 23_195
 SIGLIP, WHISPER = "google/siglip-base-patch16-224", "openai/whisper-base"
-DINOV2_SMALL, DINOV2_BASE = "facebook/dinov2-small", "facebook/dinov2-base"
+DINOV2_SMALL = "facebook/dinov2-small"
 Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 

@@ -21,7 +21,7 @@ PROMPTS = {
     "grocery_best": "a photo of a package of {a} {b}",
     "calligraphy_100_best": "a Chinese character written by {a} in {b} script",
 }
-COUNTS = (0, 25, 100, None)
+COUNTS = (0, 25, 100, 400)
 
 
 def sentence_vectors(name: str) -> np.ndarray:
@@ -43,7 +43,7 @@ def shuffled(vectors: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _curve(data: Data, vectors_by_seed: list[Any], counts: tuple[Any, ...]) -> list[str]:
-    def score(count: int | None, seed: int) -> float:
+    def score(count: int, seed: int) -> float:
         rows, test = random_labels(data, count, seed)
         names = {} if vectors_by_seed[seed] is None else with_names(data, vectors_by_seed[seed])
         model = JointClassifier(views=data.views, random_state=seed, **names)
@@ -76,7 +76,7 @@ def _new_pairs_rows() -> Iterator[list[str]]:
 
 
 def run() -> None:
-    header = ["", "Labels:", *(str("All" if count is None else count) for count in COUNTS)]
+    header = ["", "Labels:", *map(str, COUNTS)]
     print_table("Both labels right on a held-out fold, over five seeds", header, _rows())
     header = ["`new_pairs`", "Seen", "Hidden", "Harmonic mean"]
     print_table(

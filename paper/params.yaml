@@ -91,7 +91,7 @@ datasets:
     scaling: standard
     only: &main_methods [dsml_default, joint]
   brand_type_resnet18:
-    description: The same cars, with the default extractor.
+    description: The same cars, with the last layer of ResNet-18.
     path: data/raw/stanford_cars
     features: {extractor: resnet18, swap_red_blue: true}
     labels: *car_labels
@@ -109,10 +109,14 @@ datasets:
     labels: *car_labels
     only: *main_methods
   brand_type_best:
-    description: The same cars, with the settings of `dsml add --best`.
+    description: The same cars, with the settings of `dsml add --best` on a CPU.
     path: data/raw/stanford_cars
     features:
-      {extractor: google/siglip-base-patch16-224, layers: all, embedding: true, swap_red_blue: true}
+      extractor: google/siglip-base-patch16-224
+      layers: all
+      embedding: true
+      precision: int8
+      swap_red_blue: true
     labels: *car_labels
     only: *main_methods
   grocery:
@@ -138,9 +142,10 @@ datasets:
     labels: *grocery_labels
     only: *main_methods
   grocery_best:
-    description: The same packages, with the settings of `dsml add --best`.
+    description: The same packages, with the settings of `dsml add --best` on a CPU.
     path: data/raw/grocery
-    features: {extractor: google/siglip-base-patch16-224, layers: all, embedding: true}
+    features:
+      {extractor: google/siglip-base-patch16-224, layers: all, embedding: true, precision: int8}
     labels: *grocery_labels
     only: *main_methods
   calligraphy_100_layers:
@@ -156,9 +161,10 @@ datasets:
     labels: *calligraphy_labels
     only: *main_methods
   calligraphy_100_best:
-    description: The same characters, with the settings of `dsml add --best`.
+    description: The same characters, with the settings of `dsml add --best` on a CPU.
     path: data/raw/calligraphy_100
-    features: {extractor: google/siglip-base-patch16-224, layers: all, embedding: true}
+    features:
+      {extractor: google/siglip-base-patch16-224, layers: all, embedding: true, precision: int8}
     labels: *calligraphy_labels
     only: *main_methods
   spoken_digits:

@@ -10,7 +10,7 @@ from pipeline.commands.check import label_dataset
 from pipeline.errors import UserError
 from pipeline.evaluation.comparison import Candidate, compare_features, winner
 from pipeline.evaluation.folds import MIN_ITEMS_PER_FOLD
-from pipeline.features.extractors.best import CANDIDATES, seconds_per_file
+from pipeline.features.extractors.best import CANDIDATES, for_this_machine, seconds_per_file
 from pipeline.features.extractors.registry import is_import_path
 from pipeline.features.files import FileItems
 from pipeline.features.items import items_of
@@ -87,10 +87,9 @@ def _extract(
     path, current = dataset.location, dataset.feature_blocks
     medium = "audio" if ids[0].lower().endswith(AUDIO_SUFFIXES) else "image"
     tables = list(filter(is_table, current))
-    others = [
-        [*(_for_files_of(dataset, block) for block in blocks), *tables]
-        for blocks in [[block] for block in asked] or CANDIDATES[medium]
-    ]
+    tried = [[block] for block in asked]
+    tried = tried or [list(map(for_this_machine, blocks)) for blocks in CANDIDATES[medium]]
+    others = [[*(_for_files_of(dataset, block) for block in blocks), *tables] for blocks in tried]
     files, candidates, seen = list(filter(None, map(items_of(dataset).file, ids))), [], []
     for number, blocks in enumerate([current, *others]):
         try:

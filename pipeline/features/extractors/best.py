@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.errors import UnusableFileError
 from pipeline.features.extractors.base import Extractor
+from pipeline.features.extractors.networks.devices import choose_device
 from pipeline.utils import environment
 
 # `features` blocks by medium. docs/features.md has the measurements behind them.
@@ -39,7 +40,18 @@ def best_features(medium: str, options: dict[str, Any]) -> dict[str, Any]:
     block = dict(BEST[medium])
     if "weights" in options:  # they may belong to an encoder that has no pooled embedding
         block.pop("embedding", None)
-    return block | options
+    return for_this_machine(block | options)
+
+
+def for_this_machine(block: dict[str, Any]) -> dict[str, Any]:
+    """Without a GPU, the best image encoder runs in 8 bits: twice as fast, and as accurate."""
+    is_chosen = block.keys() & {"precision", "runtime", "weights"}
+    if is_chosen or block["extractor"] != BEST["image"]["extractor"]:
+        return block
+    device = environment.device(block.get("device", "auto"))
+    if device == "auto":
+        device = choose_device(device).type
+    return block | {"precision": "int8"} if device == "cpu" else block
 
 
 def seconds_per_file(extractor: Extractor, files: Sequence[Path]) -> float:

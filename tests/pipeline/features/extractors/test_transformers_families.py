@@ -286,3 +286,22 @@ def test_best_takes_the_weights_of_another_encoder():
     options = best_features("image", {"weights": "./model"})
     (found,) = FeatureExtractor(options.pop("extractor"), options).transform(["a.png"])
     np.testing.assert_array_equal(found, row("a.png", layers="all"))
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "medium", "options", "precision"),
+    [
+        (False, "image", {}, "int8"),
+        (True, "image", {}, None),
+        (True, "image", {"device": "cpu"}, "int8"),
+        (False, "image", {"device": "cuda"}, None),
+        (False, "image", {"precision": "float32"}, "float32"),
+        (False, "image", {"runtime": "openvino"}, None),
+        (False, "audio", {}, None),
+    ],
+)
+def test_best_runs_in_8_bits_without_a_gpu(monkeypatch, has_gpu, medium, options, precision):
+    monkeypatch.delenv("DSML_DEVICE", raising=False)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: has_gpu)
+    monkeypatch.setattr("torch.backends.mps.is_available", lambda: False)
+    assert best_features(medium, options).get("precision") == precision
