@@ -272,6 +272,7 @@ class Predictor:
     ) -> float:
         if key != "all" and given is not None and given[self.sets.keys.index(key)] != UNKNOWN:
             return -np.inf  # a given label is accepted, however unfamiliar the item
+        scope = "" if given is None else " with these given labels"
         if curve is None:
             tested = "labels" if given is None else "items with the given labels"
             self._warn_once(f"had too few {tested} to be tested, so nothing is accepted.")
@@ -279,14 +280,14 @@ class Predictor:
             return threshold
         elif key == "all":
             self._warn_once(
-                f"cannot assure a precision of {precision:g} for {self.sets.all_labels}, so "
+                f"cannot assure a precision of {precision:g} for {self.sets.all_labels}{scope}, so "
                 f"`accepted` is false. The most that it can assure is {curve.most_assured:g}. "
                 f"{curve.estimate(precision)}".strip()
             )
         elif len(self.sets) > 1:
             self._warn_once(
-                f"can assure at most {curve.most_assured:g} for {self.sets.titles[key]}, so "
-                f"`{accepted_column(key)}` is false."
+                f"can assure at most {curve.most_assured:g} for {self.sets.titles[key]}{scope}, "
+                f"so `{accepted_column(key)}` is false. {curve.estimate(precision)}".strip()
             )
         return np.inf
 

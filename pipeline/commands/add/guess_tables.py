@@ -293,7 +293,11 @@ def choose_sets(
         if values_of and len(rest) <= MAX_SETS:
             if not (doubtful := _may_be_no_labels({name: values_of(name) for name in rest})):
                 return rest
-            doubt = f" {examples(doubtful)} may be none; a column of like items is a --group."
+            doubt = (
+                f" {examples(doubtful)} may be none, as with numbers, names of sources, repeated "
+                f"columns and under {MIN_ITEMS_PER_CLASS} items per value. What marks like items "
+                "is a --group."
+            )
     raise UserError(
         f"Cannot tell which of {examples(columns, 25)} are the labels. Name each with --label, or "
         f"two with --a and --b.{doubt} For a set that has a column per class, write --label "

@@ -59,7 +59,8 @@ def test_a_named_class_without_rows_is_predicted(options):
 def test_a_named_pair_without_rows_is_predicted_unless_it_is_forbidden():
     is_new = (Y == [1, 2]).all(axis=1)
     rows = np.flatnonzero(~is_new[:50])
-    named, plain = (fitted(rows, v).score(X[is_new], Y[is_new]) for v in (prototypes(), None))
+    models = (fitted(rows, vectors, new_pairs=0.03) for vectors in (prototypes(), None))
+    named, plain = (model.score(X[is_new], Y[is_new]) for model in models)
     assert named > plain + 0.03 > 0.8
     model = fitted(rows, prototypes(), forbidden_pairs=[(1, 2)])
     assert model.predict_pair_proba(X[is_new])[:, 1, 2].max() == 0

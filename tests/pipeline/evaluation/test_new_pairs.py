@@ -27,7 +27,7 @@ def test_a_draw_hides_whole_pairs_but_no_class_and_splits_no_group():
 
 def test_the_study_runs_every_method_and_the_report_draws_it(here):
     write_feature_table(Path("rows.csv"), n=300)
-    methods = {"joint": KERNEL, "cooccurrence": {"variant": "paper"}}
+    methods = {"joint": KERNEL | {"new_pairs": 0.03}, "cooccurrence": {"variant": "paper"}}
     write_params({"rows": table_block()}, methods, studies={"rows": {"new_pairs": {"draws": 2}}})
     prepare("rows")
     run_stages("plan", "study rows", "evaluate rows joint", "evaluate rows cooccurrence", "report")

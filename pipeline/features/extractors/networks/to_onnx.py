@@ -57,6 +57,8 @@ def _export(
     # The exporter and the quantiser give advice that is meant for their own direct users.
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
+    # Without a handler, the quantiser would add one that prints all our later messages again.
+    logging.root.addHandler(silent := logging.NullHandler())
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
@@ -73,6 +75,7 @@ def _export(
             "Give --features-only to export the rest, and do without `precision: int8`."
         ) from error
     finally:
+        logging.root.removeHandler(silent)
         logging.disable(level)
 
 
