@@ -20,6 +20,7 @@ class Form:
     def __init__(self, page, is_served, stack, name="x"):
         self.page, self.is_served, self.stack, self.n_downloads = page, is_served, stack, 0
         self.name = name
+        self._running = []
 
     def open(self, cells=None, loader=None):
         shop = Workspace()
@@ -36,15 +37,17 @@ class Form:
         self.desk.judge()
         listener = self.stack.enter_context(listen("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
-        self._server = server_for(labelling_app(self.desk, "Pia", "t", scratch))
-        self._thread = threading.Thread(target=self._server.run, args=([listener],))
-        self._thread.start()
+        server = server_for(labelling_app(self.desk, "Pia", "t", scratch))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        self._running.append((server, thread))
         self.stack.callback(self.stop)
         return self.page.open(f"http://127.0.0.1:{self.port}/?token=t")
 
     def stop(self):
-        self._server.should_exit = True
-        self._thread.join()
+        for server, thread in self._running:
+            server.should_exit = True
+            thread.join()
 
     def refit(self):
         self.stored()
