@@ -61,8 +61,7 @@ class JointClassifier(DualLabelClassifier):
     new_pairs : float, default=None
         The share of future rows that you expect to have a pair which training lacks, from 0 to
         below 1. The model is then calibrated for that, by holding out whole pairs. By default
-        it follows from the training rows: the more of the possible pairs they show, the likelier
-        are the others.
+        it is small, and grows with the share of possible pairs that training shows.
     prototypes : dict, default=None
         A vector for each pair (a, b), such as an image-text encoder's embedding of its name. The
         product with a row of length 1 is a logit for that pair, and one more scorer. A key may

@@ -24,9 +24,9 @@ from dsml.labels import UNKNOWN, one_hot
 from dsml.partial import count_classes
 from dsml.prediction import Combinations, Prediction
 
-# The share of new combinations that the model allows for by default, and the most that it is
-# raised to while that costs the held-out rows little.
+# By default, the model expects at most this share of new combinations.
 DEFAULT_SHARE = 0.03
+# If expecting more costs the held-out rows little, it goes up to this share.
 MAX_DEFAULT_SHARE = 0.12
 # Held-out rows of seen combinations may lose the square of the share, or this if it is more.
 MIN_LOSS = 0.004
@@ -141,6 +141,7 @@ def fit_new_pair_model(
         margins = _margins(held_out, seen, training.places[rows])[~is_new]
         log_odds = _affordable_log_odds(expected, margins)
         if share is None:
+            # At these log-odds, the held-out rows lose `MIN_LOSS`.
             cheap = np.quantile(np.append(margins, np.inf), MIN_LOSS, method="lower")
             log_odds = max(log_odds, min(logit(plausible), cheap))
 
@@ -152,11 +153,10 @@ def fit_new_pair_model(
 
 
 def _plausible_share(filled: float) -> float:
-    """`filled` is the share of the allowed combinations that training shows.
+    """Return the share of new combinations to expect, if training shows `filled` of all allowed.
 
-    Where it shows most, the rest are probably missing by chance. Where it shows few, they probably
-    do not exist, as a dairy sells no juice. Expecting them would then cost right answers on every
-    item that looks a little unfamiliar.
+    If it shows most, the others are probably missing by chance. If it shows few, the others
+    probably do not exist. Expecting them would then turn unfamiliar items into wrong answers.
     """
     return MAX_DEFAULT_SHARE * filled**2
 

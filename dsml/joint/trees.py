@@ -26,7 +26,7 @@ MAX_CELLS_WITHOUT_TRIAL = 100_000
 BAG_SHARE = 0.7
 # Shares of the votes far below this all count the same.
 VOTE_FLOOR = 0.01
-# Up to these sizes, scikit-learn takes longer to check a classifier's labels than to grow its tree.
+# Up to these sizes a regression tree is faster, since it skips scikit-learn's checks of labels.
 SMALL_ROWS = 500
 SMALL_CLASSES = 32
 

@@ -59,6 +59,7 @@ def validate_dataset(paths: Layout, params: Params, name: str) -> None:
         )
     if dataset.labels.weight:
         _warn_about_unweighted_methods(paths, params, name)
+    # `validate` checks the entries of `methods`, so only this data set's own settings are left.
     for method in {*dataset.methods} | ({dataset.train} - {*params.methods}):
         with at_key(
             f"datasets.{name}." + (f"methods.{method}" if method in dataset.methods else "train")
