@@ -59,13 +59,27 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):  # labels may not fit the locale's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["stage"] and arguments[1:]:
+        from pipeline.cli.warm_start import run_stage
+
+        sys.exit(run_stage(_run, arguments))
+    sys.exit(_run(arguments))
+
+
+def _run(arguments: list[str]) -> int:
+    """Return the exit status."""
     try:
-        app()
+        app(arguments)
+    except SystemExit as ended:
+        if isinstance(ended.code, int | None):
+            return ended.code or 0
+        raise  # a message from a user's own code, which Python prints
     except (UserError, OSError, MemoryError) as error:
         if os.environ.get("DSML_DEBUG"):
             raise
         print(printable(f"error: {_describe(error)}"), file=sys.stderr)
-        sys.exit(1)
+    return 1
 
 
 def _describe(error: Exception) -> str:

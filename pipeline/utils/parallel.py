@@ -74,13 +74,19 @@ def _in_processes(
         pool.shutdown(kill_workers=True)
 
 
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def _exit_with_parent(parent_id: int) -> None:
     """End this worker when its parent is gone: a killed parent cannot stop its workers."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
             parent = psutil.Process(parent_id)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            while is_alive(parent):
                 time.sleep(PARENT_CHECK_SECONDS)
         os._exit(1)
 
