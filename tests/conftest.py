@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -19,6 +20,20 @@ BROWSER_FLAGS = (
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # As in the `dsml` command: searching torch's and scikit-learn's objects for garbage is slow.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files come first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("end_to_end", "real_data"))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

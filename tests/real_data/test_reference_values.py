@@ -20,9 +20,10 @@ ACOUSTIC = Path(
 
 
 @pytest.fixture
-def paper(here):
+def paper(here, monkeypatch):
     if not MIRROR:
         pytest.skip("DSML_MIRROR is not set, so there is no real data")
+    monkeypatch.setenv("DSML_JOBS", "1")  # other tests use the other cores
     for name in ("params.yaml", "stanford_cars.py", "calligraphy.py"):
         shutil.copy(REPOSITORY / "paper" / name, here)
 
