@@ -3,9 +3,10 @@
 Stages that are up to date are skipped as usual, so start from a fresh clone and an empty cache.
 """
 
+import os
 import sys
 import time
-from contextlib import chdir, suppress
+from contextlib import chdir
 
 import psutil
 
@@ -17,11 +18,14 @@ from pipeline import Workspace
 def _repro(*arguments: str) -> int:
     """Run `dvc repro`, and return the peak memory of all its processes, in bytes."""
     peak = 0
-    dvc = psutil.Popen([sys.executable, "-m", "dvc", "repro", *arguments], stdout=sys.stderr)
+    # Forked stages do not descend from DVC, so a variable marks the processes of this run.
+    mark = {"BENCH_RUN": str(os.getpid())}
+    command = [sys.executable, "-m", "dvc", "repro", *arguments]
+    dvc = psutil.Popen(command, stdout=sys.stderr, env=os.environ | mark)
     while dvc.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            processes = [dvc, *dvc.children(recursive=True)]
-            peak = max(peak, sum(process.memory_info().rss for process in processes))
+        found = (process.info for process in psutil.process_iter(["environ", "memory_info"]))
+        ours = (own for own in found if mark.items() <= (own["environ"] or {}).items())
+        peak = max(peak, sum(own["memory_info"].rss for own in ours))
         time.sleep(0.25)
     if dvc.returncode:
         sys.exit(f"dvc repro {' '.join(arguments)} failed.")
