@@ -63,7 +63,10 @@ def main() -> None:
     if arguments[:1] == ["stage"] and arguments[1:]:
         from pipeline.cli.warm_start import run_stage
 
-        sys.exit(run_stage(_run, arguments))
+        try:
+            sys.exit(run_stage(_run, arguments))
+        except KeyboardInterrupt:  # during the imports; later, Typer ends the same way
+            sys.exit(130)
     sys.exit(_run(arguments))
 
 

@@ -78,6 +78,6 @@ def fit_method(
     except (ValueError, TypeError) as error:
         raise UserError(
             f"{settings['method']} cannot be fitted on these {len(rows):,} rows: {error}\nCheck "
-            "its options."
+            "its options, and any code of your own that it runs. DSML_DEBUG=1 shows the traceback."
         ) from error
     return FittedMethod(scaler, estimator, data.sets)

@@ -36,7 +36,8 @@ def read_text(file: TableFile) -> str:
         raise UserError(f"{file}: there is no encoding {encoding!r}; {remedy}") from None
     except UnicodeDecodeError as error:
         raise UserError(
-            f"{file} is not {encoding} text, since byte {error.start:,} does not fit; {remedy}"
+            f"{file} cannot be read as {encoding}{'' if named else ', its likeliest encoding'}, "
+            f"since byte {error.start:,} does not fit; {remedy}"
         ) from None
     if "\0" in text:
         raise UserError(f"{file} is not text. Give it its true extension, or save it as CSV.")
