@@ -13,6 +13,7 @@ NAMES = (
     "images",
     "encoders",
     "encoder_accuracy",
+    "gpu",
     "boosting",
     "joint",
     "label_sets",

@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks import inputs
 from benchmarks.inputs import DINOV2_SMALL, SIGLIP, WHISPER
 from benchmarks.measure import call, print_table
+from pipeline.features.extractors.networks.devices import choose_device
 
 N_WARM_UP = 4
 PLAIN_BATCH = 16
@@ -40,13 +41,14 @@ def _plain_loop(name: str) -> Encode:
     from transformers import AutoImageProcessor, AutoModel
 
     processor, model = AutoImageProcessor.from_pretrained(name), AutoModel.from_pretrained(name)
-    model = getattr(model, "vision_model", model)
+    model = getattr(model, "vision_model", model).to(choose_device("auto"))
 
     @torch.inference_mode()
     def encode(files: list[Path]) -> None:
         for start in range(0, len(files), PLAIN_BATCH):
             images = [Image.open(f).convert("RGB") for f in files[start : start + PLAIN_BATCH]]
-            model(**processor(images=images, return_tensors="pt")).last_hidden_state.mean(dim=1)
+            batch = processor(images=images, return_tensors="pt").to(model.device)
+            model(**batch).last_hidden_state.mean(dim=1).cpu()
 
     return encode
 
@@ -58,7 +60,7 @@ def _stock_whisper(name: str) -> Encode:
     from transformers import AutoFeatureExtractor, WhisperModel
 
     processor = AutoFeatureExtractor.from_pretrained(name)
-    encoder = WhisperModel.from_pretrained(name).encoder
+    encoder = WhisperModel.from_pretrained(name).encoder.to(choose_device("auto"))
 
     @torch.inference_mode()
     def encode(files: list[Path]) -> None:
@@ -66,7 +68,7 @@ def _stock_whisper(name: str) -> Encode:
             mono = samples.reshape(len(samples), -1).mean(axis=1)
             resampled = soxr.resample(mono, rate, processor.sampling_rate)
             batch = processor(resampled, sampling_rate=processor.sampling_rate, return_tensors="pt")
-            encoder(**batch, output_hidden_states=True)
+            encoder(**batch.to(encoder.device), output_hidden_states=True).last_hidden_state.cpu()
 
     return encode
 

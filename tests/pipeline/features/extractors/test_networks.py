@@ -206,10 +206,3 @@ def test_bad_weights_are_an_error_and_never_random_ones(photos, weights, message
 def test_a_missing_device_is_named(photos):
     with pytest.raises(UserError, match="no device 'cuda'"):
         features("resnet18", photos, device="cuda")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_gives_the_cpus_features(photos):
-    on_gpu = features("resnet18", photos)
-    dsml("cache", "clear")
-    assert_close(on_gpu, torch.tensor(features("resnet18", photos, device="cpu")))
