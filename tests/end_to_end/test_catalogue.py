@@ -82,7 +82,9 @@ def test_the_commands_of_the_doc_page(page, monkeypatch):
             shown = [own.is_displayed() for own in page.find_all("fieldset[data-field]")]
             assert shown == [False, True, False]
             page.click("fieldset[data-field='1'] button[value='Red']")
-            wait_for(lambda: list(Path("labels").glob("*.csv")))
+            answers = Path("labels/shop.answers.csv")
+            wait_for(lambda: answers.exists() and "Red" in answers.read_text())  # noqa: B023
+            wait_for(lambda: page.find("#saved").text == "Saved")
 
     filled = pd.read_excel("filled.xlsx", dtype=str, keep_default_na=False)
     assert filled.loc[5, ["Colour", "Colour_source"]].tolist() == ["Red", "person"]

@@ -62,7 +62,13 @@ def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, s
     env = os.environ | {"PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
     def install():
-        flags = ("--no-deps", "--no-build-isolation", "--no-index", "--force-reinstall")
+        flags = (
+            "--no-deps",
+            "--no-build-isolation",
+            "--no-index",
+            "--force-reinstall",
+            "--no-compile",
+        )
         shell(
             environment / "bin/python",
             "-m",
@@ -98,7 +104,8 @@ def test_an_installed_copy_runs_and_an_upgrade_reruns_what_it_changes(package, s
     shell("dsml", "scan", "calls", "../marked/0.wav", "--out", "events.csv", env=env, cwd=workspace)
     assert Path(workspace, "events.csv").read_text().count("robin") >= 3
 
-    with Path(source, "pipeline/report/published.py").open("a") as file:
-        file.write("EDITED = True\n")
-    install()
-    assert repro(workspace, env) == {"link", "plan", "report"}
+    if package is as_wheel:  # pip makes a wheel of a git URL too, so once is enough
+        with Path(source, "pipeline/report/published.py").open("a") as file:
+            file.write("EDITED = True\n")
+        install()
+        assert repro(workspace, env) == {"link", "plan", "report"}

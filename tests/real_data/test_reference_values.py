@@ -2,15 +2,19 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import FeatureExtractor
+from dsml import calibration_error
+from pipeline import FeatureExtractor, Workspace
 from pipeline.commands.check import label_dataset
+from pipeline.evaluation.crossval import FoldRunner, cross_validate
 from pipeline.features.extractors.audio.acoustic_measures import COLUMNS
+from pipeline.workspace.datasets import dataset_files
 from tests.support import REPOSITORY, load_params, metrics, prepare, run_stages
 
 MIRROR = os.environ.get("DSML_MIRROR")
@@ -32,6 +36,14 @@ def evaluated(dataset, method):
     run_stages(f"evaluate {dataset} {method}")
     found = metrics(dataset, method)
     return [found[f"accuracy_{measure}"]["mean"] for measure in ("a", "b", "all")]
+
+
+def joint_on_first_fold(dataset):
+    """All five folds would take a minute, and `make paper` runs those."""
+    runner = FoldRunner(dataset_files(Workspace(), dataset), seed=0)
+    data, folds = runner.open()
+    found, _ = cross_validate(replace(runner, splits=[folds.split(0)]), {"method": "joint"})
+    return (found.labels == data.truth[found.rows]).all(axis=1), found.confidence
 
 
 @pytest.mark.skipif(
@@ -69,13 +81,13 @@ def test_frequency_gender_reproduces_the_paper(paper, capsys):
     run_stages("fetch voice_gender")
     prepare("frequency_gender")
     assert "'centroid' alone gives 'meanfreq'" in capsys.readouterr().err
-    methods = ("mlknn", "mlrbf", "bpmll", "ranksvm", "joint")
+    methods = ("mlknn", "mlrbf", "bpmll", "ranksvm")
     ours = {method: evaluated("frequency_gender", method) for method in methods}
     assert evaluated("frequency_gender", "dsml_default")[2] >= 0.822
     assert ours["mlknn"] == pytest.approx([0.5879, 0.6953, 0.4587], abs=0.03)
     assert ours["mlrbf"] == pytest.approx([0.7570, 0.9661, 0.7387], abs=0.03)
     assert min(ours["bpmll"][2], ours["ranksvm"][2]) > 0.85
-    assert ours["joint"][2] >= 0.97
+    assert joint_on_first_fold("frequency_gender")[0].mean() >= 0.97
 
 
 def test_the_paper_variant_gives_the_papers_accuracies(paper):
@@ -89,5 +101,6 @@ def test_the_paper_variant_gives_the_papers_accuracies(paper):
 def test_joint_is_accurate_and_calibrated(paper):
     run_stages("fetch fsdd")
     prepare("spoken_digits_logmel")
-    assert evaluated("spoken_digits_logmel", "joint")[2] >= 0.985
-    assert metrics("spoken_digits_logmel", "joint")["calibration_error"] < 0.05
+    is_right, confidence = joint_on_first_fold("spoken_digits_logmel")
+    assert is_right.mean() >= 0.985
+    assert calibration_error(is_right, confidence) < 0.05
