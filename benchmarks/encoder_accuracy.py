@@ -22,7 +22,7 @@ from pipeline.features.engine import features_of
 from pipeline.features.extractors.best import BEST
 from pipeline.features.extractors.registry import make_extractor
 
-DATASETS = "brand_type_best,grocery_best,fashion,brand_type_dinov2"
+DATASETS = "brand_type_best,grocery_best,fashion,calligraphy_100_best,brand_type_dinov2"
 N_FEW, N_DRAWS = 100, 20
 
 
