@@ -39,7 +39,7 @@ class User:
         self.given = np.full(truth.shape, None, object)
         self.n_presses = self.revision = 0
         self.http = requests.Session()
-        # The server closes an idle connection, at times just as the user comes back from a fit.
+        # A kept connection can fail: the server may close it as idle just when it is used again.
         self.http.headers["Connection"] = "close"
         self._sampled: set[str] = set()
         self._last: dict[tuple[str, str], str] = {}

@@ -55,7 +55,7 @@ def _small_table(
     run = partial(command, cwd=folder / "work", **environment)
     add = run(*DSML, "add", "items", "rows.csv", "--a", "kind", "--b", "side")
     repro = run(sys.executable, "-m", "dvc", "repro")
-    # Most stages are forked from a server, whose memory is not counted for DVC.
+    # No memory is given: most stages are not DVC's children, so `command` cannot measure them.
     both = Measured(add.seconds + repro.seconds, gigabytes=0)
     yield f"`dsml add` and the first `dvc repro` on 120 rows{name}", both
     runs = [run(*DSML, "predict", "items", "rows.csv") for _ in range(3)]

@@ -65,7 +65,7 @@ def main() -> None:
 
         try:
             sys.exit(run_stage(_run, arguments))
-        except KeyboardInterrupt:  # during the imports; later, Typer ends the same way
+        except KeyboardInterrupt:  # Ctrl-C during the imports, before Typer can catch it
             sys.exit(130)
     sys.exit(_run(arguments))
 

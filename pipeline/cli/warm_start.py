@@ -26,7 +26,7 @@ from pipeline.utils.parallel import is_alive
 
 LIBRARIES = ("pandas", "pyarrow.dataset", "pyarrow.parquet", "sklearn.model_selection")
 STAGES_THAT_NEED_THEM = ("plan", "audit", "evaluate", "study", "train")
-# Beside a stage that takes this long, the imports hardly count, so the server frees its memory.
+# The server ends after this long without a new stage. Slow stages gain little from it.
 IDLE_SECONDS = 30
 CHECK_SECONDS = 0.2
 KILLED = (
@@ -43,6 +43,7 @@ def run_stage(run: Run, arguments: list[str]) -> int:
     if sys.platform == "linux" and not os.environ.get("DSML_DEBUG") and (dvc := _dvc_process()):
         # Libraries read settings as they are imported, so only equal environments share a server.
         settings = {key: value for key, value in os.environ.items() if key != "DVC_STAGE"}
+        # With a zero byte in front, a socket's address is a name in the kernel and leaves no file.
         address = f"\0dsml-{json_sha256([dvc.pid, str(Path.cwd()), sys.path, settings])}"
         if (status := _hand_over(address, arguments)) is not None:
             return status
@@ -55,7 +56,10 @@ def run_stage(run: Run, arguments: list[str]) -> int:
 
 
 def _dvc_process() -> psutil.Process | None:
-    """DVC sets DVC_STAGE for its commands, and a shell may stand between it and this process."""
+    """Return the DVC that started this stage, perhaps through a shell.
+
+    DVC sets DVC_STAGE only for its commands, so it is the nearest ancestor without that variable.
+    """
     if "DVC_STAGE" in os.environ:
         with suppress(psutil.Error, StopIteration):
             return next(p for p in psutil.Process().parents() if "DVC_STAGE" not in p.environ())
@@ -117,7 +121,7 @@ def _take_over(caller: socket.socket, run: Run) -> int:
         os.dup2(theirs, ours)
         os.close(theirs)
     caller.send(_READY)
-    if caller.recv(1) != _READY:
+    if caller.recv(1) != _READY:  # the caller answers once it is prepared for Ctrl-C
         return 1
 
     def end_with_caller() -> None:
@@ -125,7 +129,7 @@ def _take_over(caller: socket.socket, run: Run) -> int:
         os._exit(1)
 
     threading.Thread(target=end_with_caller, daemon=True).start()
-    status = 1  # as Python's, after a traceback
+    status = 1  # if `run` raises an exception
     try:
         status = run(arguments)
     finally:
@@ -134,7 +138,7 @@ def _take_over(caller: socket.socket, run: Run) -> int:
 
 
 def _require_same_user(connection: socket.socket) -> None:
-    """The address is no file, so no file's permissions keep other users out."""
+    """Any user of the machine can reach the socket, so check who is at its other end."""
     peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
     _process, user, _group = struct.unpack("iII", peer)
     if user != os.geteuid():
